@@ -1,0 +1,20 @@
+// Installs and builds whatever is missing or older than its source.
+import { readdirSync, statSync } from 'node:fs';
+import { join } from 'node:path';
+import { root, run } from './programs.js';
+
+/** @param {string} path */
+const modified = (path) => statSync(join(root, path), { throwIfNoEntry: false })?.mtimeMs ?? 0;
+
+/** @param {string} name */
+function isBuilt(name) {
+  const built = modified(`packages/${name}/dist/index.d.ts`);
+  const files = readdirSync(join(root, `packages/${name}/src`), { recursive: true });
+  return files.every((file) => modified(`packages/${name}/src/${file}`) <= built);
+}
+
+if (modified('node_modules/.package-lock.json') < modified('package-lock.json')) {
+  console.log('Installing. On Node 20, better-sqlite3 compiles for about two minutes.');
+  run('npm', 'ci');
+}
+if (!['core', 'browser', 'node'].every(isBuilt)) run('node', 'scripts/build.js');
