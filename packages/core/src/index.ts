@@ -18,6 +18,7 @@ export {
 export { limits } from './support/limits.js';
 export type { Duration, Size } from './support/options.js';
 export { adaptive } from './tiers/eviction/adaptive.js';
+export { lfu } from './tiers/eviction/lfu.js';
 export { lru } from './tiers/eviction/lru.js';
 export type { Capacity, EvictionPolicy, Evictor } from './tiers/eviction/policy.js';
 export type { Erasure, HitCounter, Tier, TierRecord, TierTraits, TierUsage } from './tiers/tier.js';
