@@ -11,6 +11,15 @@ export interface Platform {
   endOfTick(run: () => void): void;
   /** Runs after I/O and rendering have had a turn. */
   nextTurn(run: () => void): void;
+  /** A new array that owns its whole buffer. It may hold old memory, so the caller must fill all of it. */
+  allocate(length: number): Uint8Array;
+  /** One character for each byte, with the byte's value as its code. */
+  readLatin1(bytes: Uint8Array, start: number, end: number): string;
+  /** The reverse, for text with no character above U+00FF. */
+  writeLatin1(text: string, bytes: Uint8Array, start: number): void;
+  /** Little-endian code units, exactly as they are: lone surrogates and a leading BOM are kept. */
+  readUtf16(bytes: Uint8Array, start: number, end: number): string;
+  writeUtf16(text: string, bytes: Uint8Array, start: number): void;
 }
 
 export function toBase64(bytes: Uint8Array): string {
@@ -22,6 +31,9 @@ export function toBase64(bytes: Uint8Array): string {
 export const fromBase64 = (text: string): Uint8Array => Uint8Array.from(atob(text), (c) => c.charCodeAt(0));
 
 const utf8 = new TextEncoder();
+// Made on first use, since some runtimes have only the UTF-8 decoder and must still be able to import this.
+let windows1252: TextDecoder | undefined;
+let utf16: TextDecoder | undefined;
 
 export const portablePlatform: Platform = {
   sha256: (text) =>
@@ -31,5 +43,37 @@ export const portablePlatform: Platform = {
       .replaceAll('/', '_'),
   crc32: (bytes, seed) => crc.buf(bytes, seed) >>> 0,
   endOfTick: (run) => queueMicrotask(run),
-  nextTurn: (run) => void setTimeout(run),
+  nextTurn(run) {
+    // Browsers delay nested timers by 4 ms, and those of a hidden tab by up to a minute. Messages are spared.
+    const { port1, port2 } = new MessageChannel();
+    port1.onmessage = () => {
+      // An open port would keep a Node process alive.
+      port1.close();
+      run();
+    };
+    port2.postMessage(0);
+  },
+  allocate: (length) => new Uint8Array(length),
+  readLatin1(bytes, start, end) {
+    // The web has no true Latin-1: this decoder moves most of 0x80-0x9F above U+00FF, so those are put back.
+    windows1252 ??= new TextDecoder('windows-1252');
+    return windows1252
+      .decode(bytes.subarray(start, end))
+      .replace(/[\u0100-\uffff]/g, (_, index: number) => String.fromCharCode(bytes[start + index] as number));
+  },
+  writeLatin1(text, bytes, start) {
+    for (let index = 0; index < text.length; index++) bytes[start + index] = text.charCodeAt(index);
+  },
+  readUtf16(bytes, start, end) {
+    // The decoder gives one U+FFFD for each lone surrogate, so those are put back.
+    utf16 ??= new TextDecoder('utf-16le', { ignoreBOM: true });
+    return utf16.decode(bytes.subarray(start, end)).replaceAll('\ufffd', (_, index: number) => {
+      const at = start + 2 * index;
+      return String.fromCharCode((bytes[at] as number) | ((bytes[at + 1] as number) << 8));
+    });
+  },
+  writeUtf16(text, bytes, start) {
+    const view = new DataView(bytes.buffer, bytes.byteOffset + start);
+    for (let index = 0; index < text.length; index++) view.setUint16(2 * index, text.charCodeAt(index), true);
+  },
 };
