@@ -33,6 +33,7 @@ interface Ticket<Item> extends Linked<Ticket<Item>> {
 class Region<Item> extends Queue<Ticket<Item>> {
   readonly id: number;
   weight = 0;
+  /** Counted in entries of average weight, so that the regions compare by the room that their misses needed. */
   evictions = 0;
 
   constructor(id: number) {
@@ -109,7 +110,8 @@ class AdaptiveEvictor<Item> implements Evictor<Item, Ticket<Item>> {
     if (!victim) return undefined;
     // An entry that was never reused had no claim on the main region: only a longer window would have kept it.
     const region = victim.gap ? victim.region : this.#window;
-    this.#forget(victim, region.id, ++region.evictions);
+    region.evictions += (victim.weight * this.#entries) / (this.#window.weight + this.#main.weight);
+    this.#forget(victim, region.id, region.evictions);
     return victim.item;
   }
 
