@@ -4,13 +4,12 @@ import { copyValue, decodeValue, encodeValue, freezeValue } from '../src/entry/v
 import { UnstorableError } from '../src/support/errors.js';
 import { limits } from '../src/support/limits.js';
 import { portablePlatform } from '../src/support/platform.js';
-import { anyValue, objectsIn, spellOut } from './support/values.js';
+import { anyValue, nest, objectsIn, spellOut } from './support/values.js';
 
 const seeded = { seed: 1, numRuns: 500 };
 const encode = (value) => encodeValue(value, portablePlatform, 0);
 const decode = (bytes) => decodeValue(bytes, 0, portablePlatform);
 const roundTrip = (value) => decode(encode(value));
-const nest = (levels, wrap) => Array.from({ length: levels }).reduce(wrap, 1);
 
 describe('a round trip', () => {
   test('keeps types, order and every character', () => {

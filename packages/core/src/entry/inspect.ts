@@ -7,14 +7,18 @@ export const kindOf = (value: object): string => Object.prototype.toString.call(
 export function isPlain(value: object): boolean {
   const prototype = Object.getPrototypeOf(value);
   if (prototype === Object.prototype || prototype === null) return true;
-  return Object.getPrototypeOf(prototype) === null && prototype.constructor?.name === 'Object';
+  if (Object.getPrototypeOf(prototype) !== null) return false;
+  // Query string parsers, Fastify's for one, build their results on an empty prototype.
+  return prototype.constructor?.name === 'Object' || Reflect.ownKeys(prototype).length === 0;
 }
 
 export const bytesOf = (view: ArrayBufferView): Uint8Array =>
   new Uint8Array(view.buffer, view.byteOffset, view.byteLength);
 
-export const describeInstance = (value: object): string =>
-  `an instance of ${Object.getPrototypeOf(value)?.constructor?.name || kindOf(value)}`;
+export function describeInstance(value: object): string {
+  const name = Object.getPrototypeOf(value)?.constructor?.name || kindOf(value);
+  return name === 'Object' ? 'an object with inherited properties' : `an instance of ${name}`;
+}
 
 const STEPS_SHOWN = 12;
 

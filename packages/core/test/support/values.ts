@@ -67,3 +67,5 @@ export function objectsIn(value) {
   if (!isObject(value)) return [];
   return ArrayBuffer.isView(value) ? [value, value.buffer] : [value, ...partsOf(value).flatMap(objectsIn)];
 }
+
+export const nest = (levels, wrap) => Array.from({ length: levels }).reduce(wrap, 1);

@@ -21,8 +21,15 @@ function copyObject(source: object): object {
   return copyProperties(source as Properties);
 }
 
+/** Apart from the loop below, which meets every kind of array and would make V8 box a vector's numbers. */
+function holdsOnlyNumbers(list: unknown[]): boolean {
+  for (let index = 0; index < list.length; index++) if (typeof list[index] !== 'number') return false;
+  return true;
+}
+
 function copyArray(source: unknown[]): unknown[] {
   const copy = source.slice();
+  if (copy.length >= 32 && typeof copy.at(0) === 'number' && holdsOnlyNumbers(copy)) return copy;
   for (let index = 0; index < copy.length; index++) {
     const item = copy[index];
     if (isObject(item)) copy[index] = copyObject(item);

@@ -168,7 +168,9 @@ class Decoder {
   /** Apart from `#array`, so that the engine keeps these numbers unboxed. */
   #floats(): number[] {
     const list = new Array(this.#claim(8 * this.#count()) / 8);
-    for (let index = 0; index < list.length; index++) list[index] = this.#float();
+    const view = new DataView(this.#bytes.buffer, this.#bytes.byteOffset + this.#at);
+    for (let index = 0; index < list.length; index++) list[index] = view.getFloat64(8 * index, true);
+    this.#at += 8 * list.length;
     return list;
   }
 
