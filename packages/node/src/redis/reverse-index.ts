@@ -1,0 +1,114 @@
+/**
+ * The reverse index, tag → entries. A set for each tag would cost Redis ten times the work and five times
+ * the memory, so postings are appended to a few strings instead, and an erasure reads the one its tag is in.
+ *
+ * Entries that expire at about the same time form a generation, which expires with the last of them. So
+ * nothing is ever pruned, and a tag that stays hot does not grow for ever. Each shard has:
+ *
+ *   index                 sorted set: generation → when it expires
+ *   index:<gen>           hash: id → key, for each entry of the generation that has not been erased
+ *   index:<gen>:<bucket>  string: postings of 16 bytes, a tag and an id as little-endian doubles
+ */
+import type { TierRecord } from '@ragtier/core';
+import { fingerprint } from '@ragtier/core/backend';
+import { entryName } from './layout.js';
+import type { Argument } from './script.js';
+
+export const POSTING_BYTES = 16;
+
+export const directoryName = (shard: string): string => `${shard}index`;
+export const membersName = (shard: string, generation: string): string => `${shard}index:${generation}`;
+export const bucketName = (shard: string, generation: string, bucket: number): string =>
+  `${shard}index:${generation}:${bucket}`;
+
+export const bucketOf = (tag: number, buckets: number): number => (tag >>> 0) % buckets;
+
+/** The expiry, rounded up by less than the life, in units of 1,024 ms. */
+export function generationOf(now: number, life: number): number {
+  const step = 2 ** (31 - Math.clz32(Math.max(1, life / 1024)));
+  return Math.ceil((now + life) / 1024 / step) * step;
+}
+
+/** The same for a key that is written again with the same tags, which then needs no new postings. */
+function idOf({ key, tags }: TierRecord): number {
+  let mixed = 0;
+  for (const tag of tags) {
+    mixed = Math.imul(mixed ^ tag, 0x9e3779b1) + ((tag / 2 ** 32) | 0) + 1;
+    mixed ^= mixed >>> 15;
+  }
+  return Math.abs(fingerprint(key) - (mixed >>> 0));
+}
+
+/** Each bucket's new postings. */
+function postingsOf(records: readonly TierRecord[], ids: readonly number[], buckets: number) {
+  const lists: number[][] = [];
+  records.forEach(({ tags }, index) => {
+    for (const tag of tags) {
+      const bucket = bucketOf(tag, buckets);
+      lists[bucket] ??= [];
+      lists[bucket].push(tag, ids[index] as number);
+    }
+  });
+  return lists.flatMap((list, bucket) => {
+    const bytes = Buffer.allocUnsafe(list.length * 8);
+    for (let index = 0; index < list.length; index++) bytes.writeDoubleLE(list[index] as number, index * 8);
+    return { bucket, bytes };
+  });
+}
+
+/**
+ * KEYS: the directory, the members, the buckets, the entries.
+ * ARGV: the generation, how many buckets, each bucket's postings, each entry's life, pairs of id and key.
+ */
+const EXPIRE_AND_INDEX = `
+local directory, members, buckets, life = KEYS[1], KEYS[2], tonumber(ARGV[2]), 0
+for i = buckets + 3, #KEYS do
+  redis.call('PEXPIRE', KEYS[i], ARGV[i])
+  life = math.max(life, tonumber(ARGV[i]))
+end
+if buckets == 0 then return end
+local function write(command, key, ...)
+  local reply = redis.pcall(command, key, ...)
+  if type(reply) == 'number' then return reply end
+  redis.call('DEL', key)
+  return redis.call(command, key, ...)
+end
+local added = write('HSET', members, unpack(ARGV, #KEYS + 1))
+life = math.max(life, redis.call('PTTL', members))
+redis.call('PEXPIRE', members, life)
+for i = 3, buckets + 2 do
+  if added > 0 and write('APPEND', KEYS[i], ARGV[i]) % ${POSTING_BYTES} ~= 0 then redis.call('SET', KEYS[i], ARGV[i]) end
+  redis.call('PEXPIRE', KEYS[i], life)
+end
+local now = redis.call('TIME')[1] * 1000
+if write('ZADD', directory, now + life + 1000, ARGV[1]) > 0 then redis.call('ZREMRANGEBYSCORE', directory, 0, now) end
+if redis.call('PTTL', directory) < life then redis.call('PEXPIRE', directory, life) end`;
+
+export interface Write {
+  readonly record: TierRecord;
+  readonly life: number;
+}
+
+/** The arguments of the `EVAL` that gives freshly set entries of one generation their lives, and indexes them. */
+export function expireAndIndex(
+  shard: string,
+  generation: string,
+  writes: readonly Write[],
+  buckets: number,
+): Argument[] {
+  const tagged = writes.map(({ record }) => record).filter(({ tags }) => tags.length > 0);
+  const ids = tagged.map(idOf);
+  const postings = postingsOf(tagged, ids, buckets);
+  const keys = [directoryName(shard), membersName(shard, generation)];
+  const values: Argument[] = [generation, postings.length];
+  for (const { bucket, bytes } of postings) {
+    keys.push(bucketName(shard, generation, bucket));
+    values.push(bytes);
+  }
+  for (const { record, life } of writes) {
+    keys.push(entryName(shard, record.key));
+    values.push(life);
+  }
+  for (const [index, { key }] of tagged.entries()) values.push(ids[index] as number, key);
+  return [EXPIRE_AND_INDEX, keys.length, ...keys, ...values];
+}

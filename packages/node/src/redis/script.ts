@@ -1,0 +1,40 @@
+import { createHash } from 'node:crypto';
+import { messageOf } from '@ragtier/core/backend';
+import type { Client } from './client.js';
+
+export type Argument = string | number | Buffer;
+
+/** A Lua script, sent by its hash where the server knows it. Its keys must share a slot. */
+export function script<Reply>(lua: string) {
+  let hash: string | undefined;
+  return (client: Client, keys: readonly string[], values: readonly Argument[] = []): Promise<Reply> => {
+    hash ??= createHash('sha1').update(lua).digest('hex');
+    const call = (command: string, body: string) =>
+      client.call(command, [body, keys.length, ...keys, ...values]) as Promise<Reply>;
+    return call('evalsha', hash).catch((error) =>
+      messageOf(error).startsWith('NOSCRIPT') ? call('eval', lua) : Promise.reject(error),
+    );
+  };
+}
+
+/** Keeps replies small, and lists within what Lua's `unpack` takes. */
+export function chunks<T>(items: readonly T[], size: number): T[][] {
+  const parts: T[][] = [];
+  for (let start = 0; start < items.length; start += size) parts.push(items.slice(start, start + size));
+  return parts;
+}
+
+export function groupBy<T, K>(items: Iterable<T>, keyOf: (item: T) => K): Map<K, T[]> {
+  const groups = new Map<K, T[]>();
+  for (const item of items) {
+    const key = keyOf(item);
+    const group = groups.get(key);
+    if (group) group.push(item);
+    else groups.set(key, [item]);
+  }
+  return groups;
+}
+
+/** What `PEXPIRE` takes. Nothing is kept longer than 30 days, so that every entry and index ends by itself. */
+export const wholeLife = (milliseconds: number): number =>
+  Math.max(1, Math.min(Math.ceil(milliseconds), 30 * 86_400_000));
