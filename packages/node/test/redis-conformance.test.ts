@@ -1,9 +1,9 @@
 import { changeLogConformance, lockConformance, sampleRecord, tierConformance } from '@ragtier/core/testing';
 import { Cluster, Redis } from 'ioredis';
 import { Cluster as Cluster5, Redis as Redis5 } from 'ioredis-5';
-import { afterAll, beforeAll, describe, expect, it } from 'vitest';
+import { afterAll, beforeAll, describe, expect, it, vi } from 'vitest';
 import { hasRedis, startCluster, startRedis } from '../../../test/support/redis-server.ts';
-import { eraseFully, LATER, open } from './redis-support.ts';
+import { eraseFully, held, LATER, open, soon } from './redis-support.ts';
 
 describe.skipIf(!hasRedis)('Redis', () => {
   let server: Awaited<ReturnType<typeof startRedis>>;
@@ -50,5 +50,16 @@ describe.skipIf(!hasRedis)('Redis', () => {
       await eraseFully(tier, { ...erasure, before: LATER });
       expect(await counts('*spread*')).toEqual([0, 0, 0]);
     }
+  });
+
+  it('fails while a master of a Cluster is down, and recovers with it', async () => {
+    const { tier } = open(connections['a Cluster']());
+    const records = Array.from({ length: 64 }, (_, n) => sampleRecord(`key-${n}`, { tags: [1] }));
+    await tier.set(records);
+    await cluster.servers[1].kill();
+    await expect(tier.set(records)).rejects.toThrow(/Redis Cluster/);
+    await cluster.servers[1].start();
+    await vi.waitFor(() => tier.set(records), soon);
+    expect(await held(tier, ...records.map(({ key }) => key))).not.toContain(false);
   });
 });

@@ -37,3 +37,6 @@ export async function eraseFully(tier: Tier, erasure: Erasure): Promise<number> 
 
 export const held = async (tier: Tier, ...keys: string[]) =>
   (await tier.get(keys)).map((bytes) => bytes !== undefined);
+
+/** For `vi.waitFor` and `expect.poll`: long enough for a loaded machine. */
+export const soon = { timeout: 20_000, interval: 25 };

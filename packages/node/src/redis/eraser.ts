@@ -3,7 +3,14 @@ import { EPOCH_OFFSET, POSITION_OFFSET, STAMP_BYTES } from '@ragtier/core/backen
 import { addressOf, type Client, mastersOf } from './client.js';
 import { unlessForeign } from './failure.js';
 import { entryName, type Layout } from './layout.js';
-import { bucketName, bucketOf, directoryName, membersName, POSTING_BYTES } from './reverse-index.js';
+import {
+  bucketName,
+  bucketOf,
+  directoryName,
+  membersName,
+  POSTING_BYTES,
+  postingFinder,
+} from './reverse-index.js';
 import { groupBy, script } from './script.js';
 
 /** The most that one step does. */
@@ -66,7 +73,7 @@ export class Eraser {
       return undefined;
     }
     const work: Work = cursor === undefined ? await eraser.#plan(erasure) : JSON.parse(cursor);
-    if (erasure.by === 'tag') await eraser.#search(work, new Set(erasure.tags));
+    if (erasure.by === 'tag') await eraser.#search(work, erasure.tags);
     else if (work.scans.length > 0) await eraser.#scan(work);
     else await eraser.#sweep(work);
     return Object.values(work).some((list) => list.length > 0) ? JSON.stringify(work) : undefined;
@@ -130,7 +137,8 @@ export class Eraser {
     if (cursor === '0') sweeps.shift();
   }
 
-  async #search({ searches }: Work, tags: ReadonlySet<number>): Promise<void> {
+  async #search({ searches }: Work, tags: readonly number[]): Promise<void> {
+    const find = postingFinder(tags);
     const taken = searches.splice(0, STEP.buckets);
     const length = Math.floor(STEP.postings / taken.length) * POSTING_BYTES;
     const mostIds = STEP.entries / taken.length;
@@ -142,11 +150,7 @@ export class Eraser {
         offset + length - 1,
       );
       const postings = await unlessForeign(slice, Buffer.alloc(0));
-      const ids: string[] = [];
-      let read = 0;
-      for (; read + POSTING_BYTES <= postings.length && ids.length < mostIds; read += POSTING_BYTES) {
-        if (tags.has(postings.readDoubleLE(read))) ids.push(String(postings.readDoubleLE(read + 8)));
-      }
+      const { ids, read } = find(postings, mostIds);
       if (postings.length === length || ids.length >= mostIds)
         searches.unshift({ ...search, offset: offset + read });
       if (ids.length === 0) return;

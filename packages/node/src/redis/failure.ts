@@ -11,7 +11,8 @@ interface Wrapper {
 function causeOf(error: unknown): string {
   const wrapper = error as Wrapper | undefined;
   const inner = wrapper?.previousErrors?.[0] ?? wrapper?.lastNodeError ?? wrapper?.errors?.[0];
-  return inner ? causeOf(inner) : messageOf(error);
+  // ioredis 5 lists an error among its own causes.
+  return inner && inner !== error ? causeOf(inner) : messageOf(error);
 }
 
 /** An error that is safe to log. Those of ioredis carry their command's arguments: a password, or cached text. */

@@ -56,6 +56,24 @@ function postingsOf(records: readonly TierRecord[], ids: readonly number[], buck
   });
 }
 
+/** Gives a search for up to `most` ids posted under `tags`, which also tells how many bytes it has read. */
+export function postingFinder(tags: readonly number[]) {
+  const wanted = new Set(tags);
+  // Few postings match, and this table turns the others down several times faster than the set.
+  const endings = new Uint8Array(2 ** 16);
+  for (const tag of tags) endings[tag & 0xffff] = 1;
+  return (postings: Uint8Array, most: number) => {
+    const view = new DataView(postings.buffer, postings.byteOffset, postings.length);
+    const ids: string[] = [];
+    let read = 0;
+    for (; read + POSTING_BYTES <= postings.length && ids.length < most; read += POSTING_BYTES) {
+      const tag = view.getFloat64(read, true);
+      if (endings[tag & 0xffff] && wanted.has(tag)) ids.push(String(view.getFloat64(read + 8, true)));
+    }
+    return { ids, read };
+  };
+}
+
 /**
  * KEYS: the directory, the members, the buckets, the entries.
  * ARGV: the generation, how many buckets, each bucket's postings, each entry's life, pairs of id and key.
