@@ -7,3 +7,7 @@ export { randomId, systemClock } from './support/clock.js';
 export { messageOf } from './support/errors.js';
 export * from './support/options.js';
 export { type Platform, portablePlatform } from './support/platform.js';
+export { Sql, type SqlDriver, type SqlStatement, type SqlValue } from './tiers/sql/driver.js';
+export { createSqlSchema, readNote, SCHEMA_VERSION, writeNote } from './tiers/sql/schema.js';
+export { SqlStore, type SqlStoreOptions } from './tiers/sql/store.js';
+export { splitIntoSteps } from './tiers/sql/work.js';

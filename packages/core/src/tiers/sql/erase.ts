@@ -1,0 +1,51 @@
+import { precedes } from '../../entry/stamp.js';
+import type { Erasure } from '../tier.js';
+import type { Sql } from './driver.js';
+import { SEGMENT } from './schema.js';
+import { STEP, WORK_SQL } from './work.js';
+
+type Candidate = [id: number, epoch: number, position: number, work: number];
+
+const LOOK_WORK = 1000;
+const SEEK_WORK = 200;
+
+const CANDIDATES = `SELECT id, epoch, position, ${WORK_SQL} FROM entries WHERE id >= ? AND`;
+const BY_KEY = `${CANDIDATES} key IN (SELECT value FROM json_each(?)) ORDER BY +id`;
+const BY_TAG = `${CANDIDATES} id IN (
+  SELECT entry FROM tags WHERE segment = ? AND tag IN (SELECT value FROM json_each(?))
+) ORDER BY id`;
+const ALL = `${CANDIDATES} id < ? ORDER BY id`;
+
+/** Erases in order of id, from `from` on, for one step. Gives the id to go on from, if any. */
+export function eraseStep(sql: Sql, erasure: Erasure, from: number): number | undefined {
+  let work = 0;
+
+  function eraseAmong(candidates: Candidate[]): number | undefined {
+    for (const [id, epoch, position, cost] of candidates) {
+      const covered = precedes({ epoch, position }, erasure.before);
+      if (covered) sql.run('DELETE FROM entries WHERE id = ?', id);
+      work += covered ? cost : LOOK_WORK;
+      if (work >= STEP) return id + 1;
+    }
+    return undefined;
+  }
+
+  if (erasure.by === 'key') return eraseAmong(sql.run(BY_KEY, from, JSON.stringify(erasure.keys)));
+
+  const tags = erasure.by === 'tag' ? erasure.tags : [];
+  const list = JSON.stringify(tags);
+  let next = from;
+  while (work < STEP) {
+    const first = sql.number('SELECT min(id) FROM entries WHERE id >= ?', next);
+    if (first === 0) return undefined;
+    // A damaged tree can answer out of order; `next` must grow all the same.
+    const segment = Math.floor(Math.max(first, next) / SEGMENT);
+    next = (segment + 1) * SEGMENT;
+    const stoppedAt = eraseAmong(
+      erasure.by === 'tag' ? sql.run(BY_TAG, first, segment, list) : sql.run(ALL, first, next),
+    );
+    if (stoppedAt !== undefined) return stoppedAt;
+    work += 4 * LOOK_WORK + tags.length * SEEK_WORK;
+  }
+  return next;
+}
