@@ -3,6 +3,7 @@ import { basename } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { playwright } from '@vitest/browser-playwright';
 import { defineConfig, type ViteUserConfig } from 'vitest/config';
+import { sqlJsWorker } from './packages/browser/build/worker-plugin.js';
 import { chromiumArguments, findChromium } from './scripts/programs.js';
 
 const fromRoot = (path: string) => fileURLToPath(new URL(path, import.meta.url));
@@ -13,10 +14,13 @@ function library(name: string): ViteUserConfig {
   const manifest = JSON.parse(readFileSync(`${root}/package.json`, 'utf8'));
   const entries = Object.values<string>({ ...manifest.exports, ...manifest.bin })
     .filter((file) => file.endsWith('.js'))
-    .map((file) => basename(file, '.js'));
+    .map((file) => basename(file, '.js'))
+    // Its plugin builds this one, with nothing left outside.
+    .filter((entry) => entry !== 'worker');
   const outside = Object.keys({ ...manifest.dependencies, ...manifest.peerDependencies });
   return {
     root,
+    plugins: name === 'browser' ? [sqlJsWorker({ emit: true })] : [],
     build: {
       target: 'es2023',
       minify: false,
@@ -40,6 +44,7 @@ function tests(): ViteUserConfig {
   const runtime = (file: string) => ({ alias: { '#runtime': fromRoot(`test/support/${file}.ts`) } });
   const executablePath = findChromium();
   return {
+    plugins: [sqlJsWorker()],
     resolve: {
       alias: [
         { find: /^@ragtier\/(\w+)$/, replacement: fromRoot('packages/$1/src/index.ts') },
@@ -72,7 +77,9 @@ function tests(): ViteUserConfig {
         {
           extends: true,
           resolve: runtime('browser-runtime'),
-          optimizeDeps: { include: ['comlink', 'idb', 'fast-check', 'crc-32', '@lukeed/ms'] },
+          optimizeDeps: {
+            include: ['comlink', 'idb', 'fast-check', 'crc-32', '@lukeed/ms', '@noble/hashes/sha2.js'],
+          },
           test: {
             name: 'chromium',
             include: executablePath ? named('shared', 'browser', 'chromium') : [],

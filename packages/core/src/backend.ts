@@ -6,7 +6,7 @@ export { EPOCH_OFFSET, POSITION_OFFSET, STAMP_BYTES } from './entry/stamp.js';
 export { randomId, systemClock } from './support/clock.js';
 export { messageOf } from './support/errors.js';
 export * from './support/options.js';
-export { type Platform, portablePlatform } from './support/platform.js';
+export { fromBase64, type Platform, portablePlatform } from './support/platform.js';
 export { Sql, type SqlDriver, type SqlStatement, type SqlValue } from './tiers/sql/driver.js';
 export { createSqlSchema, readNote, SCHEMA_VERSION, writeNote } from './tiers/sql/schema.js';
 export { SqlStore, type SqlStoreOptions } from './tiers/sql/store.js';
