@@ -3,6 +3,7 @@ import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import type { Clock } from '@ragtier/core';
 import { systemClock } from '@ragtier/core/backend';
+import Sqlite from 'better-sqlite3';
 import { onTestFinished } from 'vitest';
 import { openSqlite, type SqliteBackends } from '../../src/sqlite/index.js';
 
@@ -37,3 +38,10 @@ export const rawText = (path: string): string =>
   readdirSync(dirname(path))
     .map((file) => readFileSync(join(dirname(path), file), 'latin1'))
     .join();
+
+/** A plain connection, as another program would have. */
+export function connectTo(path: string): Sqlite.Database {
+  const database = new Sqlite(path);
+  onTestFinished(() => void database.close());
+  return database;
+}
