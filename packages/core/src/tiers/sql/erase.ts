@@ -8,6 +8,8 @@ type Candidate = [id: number, epoch: number, position: number, work: number];
 
 const LOOK_WORK = 1000;
 const SEEK_WORK = 200;
+/** A seek that has to wait for the disk costs far more, so a step also ends after this many ms. */
+const TIME_SLICE = 5;
 
 const CANDIDATES = `SELECT id, epoch, position, ${WORK_SQL} FROM entries WHERE id >= ? AND`;
 const BY_KEY = `${CANDIDATES} key IN (SELECT value FROM json_each(?)) ORDER BY +id`;
@@ -19,13 +21,15 @@ const ALL = `${CANDIDATES} id < ? ORDER BY id`;
 /** Erases in order of id, from `from` on, for one step. Gives the id to go on from, if any. */
 export function eraseStep(sql: Sql, erasure: Erasure, from: number): number | undefined {
   let work = 0;
+  const sliceEnd = performance.now() + TIME_SLICE;
+  const isSpent = () => work >= STEP || performance.now() > sliceEnd;
 
   function eraseAmong(candidates: Candidate[]): number | undefined {
     for (const [id, epoch, position, cost] of candidates) {
       const covered = precedes({ epoch, position }, erasure.before);
       if (covered) sql.run('DELETE FROM entries WHERE id = ?', id);
       work += covered ? cost : LOOK_WORK;
-      if (work >= STEP) return id + 1;
+      if (isSpent()) return id + 1;
     }
     return undefined;
   }
@@ -35,7 +39,7 @@ export function eraseStep(sql: Sql, erasure: Erasure, from: number): number | un
   const tags = erasure.by === 'tag' ? erasure.tags : [];
   const list = JSON.stringify(tags);
   let next = from;
-  while (work < STEP) {
+  do {
     const first = sql.number('SELECT min(id) FROM entries WHERE id >= ?', next);
     if (first === 0) return undefined;
     // A damaged tree can answer out of order; `next` must grow all the same.
@@ -46,6 +50,6 @@ export function eraseStep(sql: Sql, erasure: Erasure, from: number): number | un
     );
     if (stoppedAt !== undefined) return stoppedAt;
     work += 4 * LOOK_WORK + tags.length * SEEK_WORK;
-  }
+  } while (!isSpent());
   return next;
 }
