@@ -201,3 +201,15 @@ describe('a locked file', () => {
     expect(await changeLog.append(['d'], head)).toEqual({ ...head, position: 4 });
   });
 });
+
+it('opens a file of the first format', async () => {
+  const path = temporaryPath();
+  fs.copyFileSync(new URL('fixtures/stored/sqlite-v1.db', import.meta.url), path);
+  const { tier, changeLog } = openFile(path);
+  const { head, records } = await changeLog.read(NOWHERE);
+  expect(records).toEqual(['first', 'second']);
+  expect(await tier.erasedThrough()).toEqual({ ...head, position: 1 });
+  expect(await tier.get(['a'])).toEqual([Buffer.from('the bytes of an entry')]);
+  await tier.erase({ by: 'tag', tags: [7], before: head });
+  expect(await tier.get(['a'])).toEqual([undefined]);
+});

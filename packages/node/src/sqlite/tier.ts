@@ -8,7 +8,7 @@ import { logBytes } from './log-table.js';
 /** Soon, so that short-lived processes sweep too. */
 const FIRST_UPKEEP = 1000;
 const UPKEEP_INTERVAL = 10_000;
-const KEYS_AT_ONCE = 64;
+const KEYS_AT_ONCE = 16;
 /** How long one batch of reads may keep the event loop, in ms. */
 const TIME_SLICE = 4;
 
