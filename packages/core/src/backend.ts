@@ -1,6 +1,7 @@
 // What the runtime packages build on. Applications do not need it.
 export type { BackendContext, Backends, Runtime } from './cache/runtime.js';
 export { LOG_BOUNDS, type LogBounds, PAGE_BOUNDS } from './changes/log.js';
+export { buildCache, engineOf } from './create-cache.js';
 export { fingerprint } from './entry/fingerprint.js';
 export { EPOCH_OFFSET, POSITION_OFFSET, STAMP_BYTES } from './entry/stamp.js';
 export { randomId, systemClock } from './support/clock.js';

@@ -1,6 +1,21 @@
+export type { DocumentId, EntryOptions } from './cache/entry-options.js';
+export type { CacheEvents } from './cache/events.js';
+export type { CacheOptions, MemoryOptions, OriginOptions } from './cache/options.js';
+export type { Lookup } from './cache/reader.js';
+export type { LoadContext } from './cache/request.js';
+export type { CacheStats, ReadStats, TierStats } from './cache/stats.js';
+export type { DocumentChangeOptions } from './cache/writer.js';
 export type { ChangeLog, LogPage } from './changes/log.js';
+export { memoryChangeLog } from './changes/memory-log.js';
+export type { Strategy } from './changes/subjects.js';
+export { type Cache, createCache } from './create-cache.js';
+export type { Scope } from './entry/scope.js';
 export { precedes, readStamp, type Stamp } from './entry/stamp.js';
+export type { Vector } from './entry/vectors.js';
 export type { Lock } from './origin/lock.js';
+export type { ById, ByIdOptions } from './retrieval/by-id.js';
+export type { Retriever, RetrieverOptions } from './retrieval/retriever.js';
+export type { WarmOptions, WarmProgress, WarmReport } from './retrieval/warm.js';
 export type { Clock } from './support/clock.js';
 export {
   ArgumentError,
@@ -21,4 +36,7 @@ export { adaptive } from './tiers/eviction/adaptive.js';
 export { lfu } from './tiers/eviction/lfu.js';
 export { lru } from './tiers/eviction/lru.js';
 export type { Capacity, EvictionPolicy, Evictor } from './tiers/eviction/policy.js';
+export { type MemoryTierOptions, memoryTier } from './tiers/memory-tier.js';
+export { type PlacementPolicy, promoteAfter, type Stay, type TierPlace } from './tiers/placement.js';
+export type { MissReason } from './tiers/search.js';
 export type { Erasure, HitCounter, Tier, TierRecord, TierTraits, TierUsage } from './tiers/tier.js';

@@ -1,1 +1,3 @@
 export * from '@ragtier/core';
+export { createCache, type NodeCacheOptions, type SqliteOptions } from './create-cache.js';
+export type { RedisOptions } from './redis/index.js';

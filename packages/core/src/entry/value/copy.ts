@@ -1,4 +1,4 @@
-// Both functions take only what `decodeValue` gave: a tree of known types, with no getters and no cycles.
+// Both functions take only what `decodeValue` gave or `writeParams` accepted: a tree of known types, with no getters and no cycles.
 
 type Properties = Record<string, unknown>;
 
@@ -15,7 +15,10 @@ function copyObject(source: object): object {
   if (source.constructor === Object) return copyProperties(source as Properties);
   if (source instanceof Date) return new Date(source.getTime());
   if (source instanceof DataView) return new DataView(source.buffer.slice(0));
-  if (source instanceof ArrayBuffer || ArrayBuffer.isView(source)) return (source as Uint8Array).slice(0);
+  if (source instanceof ArrayBuffer) return source.slice(0);
+  // A Node `Buffer`'s own `slice` does not copy.
+  if (ArrayBuffer.isView(source)) return Uint8Array.prototype.slice.call(source);
+  if (source instanceof RegExp) return new RegExp(source);
   if (source instanceof Set) return new Set(copyArray([...source]));
   if (source instanceof Map) return new Map(copyArray([...source]) as [unknown, unknown][]);
   return copyProperties(source as Properties);

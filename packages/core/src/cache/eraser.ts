@@ -1,0 +1,155 @@
+import { decodeChange } from '../changes/change.js';
+import type { ChangeNotice, Changes } from '../changes/changes.js';
+import { precedes, type Stamp } from '../entry/stamp.js';
+import { coalesced, pacer } from '../support/async.js';
+import type { Cancel, Clock } from '../support/clock.js';
+import type { Platform } from '../support/platform.js';
+import type { Level } from '../tiers/level.js';
+import type { Stack } from '../tiers/stack.js';
+import type { Erasure } from '../tiers/tier.js';
+import { callsForErasure, erasuresFor } from './erasures.js';
+
+export interface EraserParts {
+  readonly stack: Stack;
+  readonly changes: Changes;
+  readonly modelMark: string;
+  readonly clock: Clock;
+  readonly platform: Platform;
+}
+
+/** Lets a burst of changes share one pass. */
+const DELAY_MS = 200;
+const RETRY_MS = 2000;
+/** A tier's note of progress is renewed this often even with nothing to erase, so the log still reaches it. */
+const NOTE_EVERY = 5000;
+const NOWHERE: Stamp = { epoch: 0, position: 0 };
+
+/**
+ * Removes dropped results from every tier. Each tier notes how far through the log that has been done, so the
+ * log itself is the to-do list: a tier that was down, or an instance that was offline, simply reads on.
+ */
+export class Eraser {
+  /** How far this instance has erased in each tier, and how far it has told the tier so. */
+  readonly #progress = new Map<Level, { erased: Stamp; noted: Stamp }>();
+  /** Where this instance began in the log, and the last change that calls for erasure. */
+  #joinedAt = NOWHERE;
+  #needed = NOWHERE;
+  #memoryIsDirty = false;
+  #stopTimer: Cancel | undefined;
+  #closed = false;
+
+  constructor(private readonly parts: EraserParts) {
+    parts.changes.subscribe((notice) => this.#notice(notice));
+  }
+
+  /** Resolves when every reachable tier is done with the changes seen so far. */
+  readonly run = coalesced(async () => {
+    this.#stopTimer?.();
+    this.#stopTimer = undefined;
+    const levels = this.parts.stack.levels.filter((level) => level.started);
+    const outcomes = await Promise.allSettled([
+      this.#sweepMemory(),
+      ...levels.map((level) => this.#eraseIn(level)),
+    ]);
+    // The guards have reported what went wrong.
+    if (outcomes.some((outcome) => outcome.status === 'rejected')) this.#runLater(RETRY_MS);
+  });
+
+  close(): void {
+    this.#closed = true;
+    this.#stopTimer?.();
+  }
+
+  #notice(notice: ChangeNotice): void {
+    const { place } = this.parts.changes.follower;
+    if (notice.type === 'made') return;
+    if (notice.type === 'joined' || notice.type === 'history') this.#joinedAt = place;
+    if (!('change' in notice) || callsForErasure(notice.change)) {
+      if (notice.type !== 'unlogged') this.#needed = place;
+      this.#memoryIsDirty = true;
+    } else if (place.position % NOTE_EVERY !== 0) return;
+    this.#runLater(DELAY_MS);
+  }
+
+  #runLater(delay: number): void {
+    if (!this.#closed) this.#stopTimer ??= this.parts.clock.setTimer(this.run, delay, true);
+  }
+
+  async #sweepMemory(): Promise<void> {
+    const { stack, changes, platform } = this.parts;
+    if (!stack.memory || !this.#memoryIsDirty) return;
+    this.#memoryIsDirty = false;
+    const { entries } = stack.memory;
+    const pace = pacer(platform);
+    let seen = 0;
+    for (const { key, value } of entries.entries()) {
+      if (changes.drops(value)) entries.delete(key);
+      if (++seen % 256 === 0) await pace();
+    }
+  }
+
+  async #eraseIn(level: Level): Promise<void> {
+    const { changes, modelMark } = this.parts;
+    const { guard, tier } = level;
+    const target = changes.follower.place;
+    const needed = this.#needed;
+    if (target.epoch === 0) return;
+    // 1. a write leaves the queue; 2. its document is removed, and erased; 3. the write lands.
+    await level.writes.drained();
+    const progress = this.#progress.get(level) ?? (await this.#resume(level));
+
+    // A change that cannot reach the log has no place yet, but everything stored so far is older.
+    const end = { epoch: target.epoch, position: Number.MAX_SAFE_INTEGER };
+    const unlogged = changes.publisher.isFailing
+      ? erasuresFor(changes.publisher.unlogged, () => end, modelMark)
+      : [];
+    await this.#carryOut(level, unlogged);
+    if (unlogged.length > 0) await guard.background(() => tier.finishErasure(progress.erased));
+
+    const hasWork = precedes(progress.erased, needed);
+    for (let from = progress.erased; hasWork && precedes(from, target); ) {
+      const page = await changes.follower.read(from);
+      const { epoch } = page.head;
+      // The follower will find the new epoch too, and call for another pass.
+      if (epoch !== target.epoch) return;
+      const after = { epoch, position: page.after };
+      const records = page.records.slice(0, Math.max(0, target.position - page.after));
+      const erasures = erasuresFor(
+        records.map(decodeChange),
+        (i) => ({ epoch, position: page.after + i + 1 }),
+        modelMark,
+      );
+      // Changes that are gone from the log could have dropped anything stored before them.
+      if (precedes(from, after)) erasures.push({ by: 'all', before: after });
+      await this.#carryOut(level, erasures);
+      from = records.length > 0 ? { epoch, position: page.after + records.length } : target;
+    }
+    if (hasWork || target.position - progress.noted.position >= NOTE_EVERY) {
+      await guard.background(() => tier.finishErasure(target));
+      progress.noted = target;
+    }
+    progress.erased = target;
+  }
+
+  /** Another instance's note covers only what was written before it, so never this instance's own writes. */
+  async #resume(level: Level) {
+    const noted = (await level.guard.background(() => level.tier.erasedThrough())) ?? NOWHERE;
+    const isAhead = noted.epoch === this.#joinedAt.epoch && noted.position > this.#joinedAt.position;
+    const erased = isAhead ? this.#joinedAt : noted;
+    const progress = { erased, noted };
+    this.#progress.set(level, progress);
+    return progress;
+  }
+
+  async #carryOut({ guard, tier }: Level, erasures: readonly Erasure[]): Promise<void> {
+    const pace = pacer(this.parts.platform);
+    for (const erasure of erasures) {
+      let cursor: string | undefined;
+      do {
+        if (this.#closed) throw new Error('The cache was closed.');
+        cursor = await guard.background(() => tier.erase(erasure, cursor));
+        await pace();
+      } while (cursor !== undefined);
+    }
+  }
+}

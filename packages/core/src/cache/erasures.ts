@@ -1,0 +1,32 @@
+import type { Change } from '../changes/change.js';
+import { clearsEverything, subjectsOfChange } from '../changes/subjects.js';
+import type { Stamp } from '../entry/stamp.js';
+import { chunks } from '../support/async.js';
+import type { Erasure } from '../tiers/tier.js';
+
+const LIST_LENGTH = 500;
+
+/** A replaced value is left to be overwritten, and an outdated one may still serve a stale window. */
+export const callsForErasure = ({ kind }: Change): boolean =>
+  kind === 'delete' || kind === 'updated' || kind === 'removed' || kind === 'clear';
+
+/** What the tiers must erase for a run of changes, oldest first, where `placeOf` gives each one's place. */
+export function erasuresFor(
+  changes: readonly Change[],
+  placeOf: (index: number) => Stamp,
+  modelMark: string,
+): Erasure[] {
+  const erasures: Erasure[] = [];
+  const covered = new Set<number>();
+  // Newest first, since a later erasure covers every earlier one of the same subject.
+  for (let i = changes.length - 1; i >= 0; i--) {
+    const change = changes[i] as Change;
+    if (!callsForErasure(change)) continue;
+    const before = placeOf(i);
+    if (clearsEverything(change)) return [{ by: 'all', before }, ...erasures];
+    if (change.key) erasures.push({ by: 'key', keys: [change.key + modelMark], before });
+    const fresh = subjectsOfChange(change).drops.filter((tag) => !covered.has(tag) && covered.add(tag));
+    for (const tags of chunks(fresh, LIST_LENGTH)) erasures.push({ by: 'tag', tags, before });
+  }
+  return erasures;
+}

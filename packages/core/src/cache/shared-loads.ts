@@ -1,0 +1,84 @@
+import type { Moment } from '../changes/changes.js';
+import { type Entry, UNTOUCHED } from '../entry/entry.js';
+import { Flights } from '../origin/flights.js';
+import { Job } from '../origin/job.js';
+import { BACKGROUND, CALLER, NESTED } from '../origin/limiter.js';
+import { type Landing, Loader, type LoaderParts, type LoadFlight } from './loader.js';
+import type { Request } from './request.js';
+
+/** Under a stream of changes, this many loads of one key may overlap before callers wait their turn. */
+const MAX_OVERLAP = 4;
+
+/** Decides which flight each caller joins, and whether its result will do for that caller. */
+export class SharedLoads {
+  readonly #flights = new Flights<Landing, Moment>();
+  readonly #loader: Loader;
+
+  constructor(private readonly parts: LoaderParts) {
+    this.#loader = new Loader(this.#flights, parts);
+  }
+
+  /** `confirmed` tells whether the caller found the change log current when it arrived. */
+  async load(request: Request, id: string, confirmed: boolean): Promise<Landing> {
+    const { changes, clock } = this.parts;
+    const flight = this.#flightFor(request, id);
+    const { start, joined } = flight;
+    const { version } = changes;
+    const arrivedAt = clock.now();
+    let landing = await this.#join(flight, request);
+
+    // 1. a load begins; 2. a document changes; 3. this caller joins; 4. the result turns out to cite it.
+    // What a result cites is known only when it lands, so that is when a late caller judges it.
+    const { entry, settlesAt } = landing;
+    const overtaken =
+      start !== undefined &&
+      ((start.version !== version && (!entry || changes.judge(entry) !== UNTOUCHED)) ||
+        settlesAt <= arrivedAt ||
+        !(confirmed || changes.trustsOwn(start, arrivedAt)));
+    let isShared = joined > 0;
+    if (overtaken) {
+      // Any flight there is now was launched after this caller arrived, so it need not be judged.
+      const next = this.#flights.get(request.key) ?? this.#launch(request, id);
+      isShared = next.joined > 0;
+      landing = await this.#join(next, request);
+    }
+    if (isShared || landing.source !== 'origin') {
+      request.source.counters.sharedLoads++;
+      request.source.counters.originTimeSaved += landing.entry?.loadTime ?? 0;
+    }
+    return landing;
+  }
+
+  /** Replaces an entry in the background, unless a load is already under way. */
+  refresh(request: Request, old: Entry, signal: AbortSignal): Promise<Landing> | undefined {
+    if (this.#flights.get(request.key)) return undefined;
+    const job = new Job(undefined, BACKGROUND);
+    const flight = this.#flights.launch(request.key, job, (own) =>
+      this.#loader.fly(own, request, old.id, old.loadedAt),
+    );
+    return this.#flights.join(flight, signal);
+  }
+
+  #flightFor(request: Request, id: string): LoadFlight {
+    const { changes, results } = this.parts;
+    const flight = this.#flights.get(request.key);
+    if (!flight) return this.#launch(request, id);
+    const { start } = flight;
+    if (!start) return flight;
+    // A loader that asks for its own key would wait for itself.
+    if (Job.of(request.settings.signal)?.isOrDescendsFrom(flight.job)) return this.#launch(request, id);
+    const isDoomed =
+      start.version !== changes.version && changes.hasChanged(results.foreseen(request, id), start);
+    return isDoomed && flight.overtook < MAX_OVERLAP - 1 ? this.#launch(request, id) : flight;
+  }
+
+  #launch(request: Request, id: string): LoadFlight {
+    const job = new Job(request.settings.signal, request.warm ? BACKGROUND : CALLER);
+    return this.#flights.launch(request.key, job, (flight) => this.#loader.fly(flight, request, id));
+  }
+
+  #join(flight: LoadFlight, { settings, warm }: Request): Promise<Landing> {
+    if (!warm) flight.job.hurry(Job.of(settings.signal) ? NESTED : CALLER);
+    return this.#flights.join(flight, settings.signal);
+  }
+}

@@ -1,0 +1,116 @@
+import type { Engine } from '../cache/engine.js';
+import { type DocumentId, documentId } from '../cache/entry-options.js';
+import type { Change } from '../changes/change.js';
+import type { ChangeNotice } from '../changes/changes.js';
+import { fingerprint } from '../entry/fingerprint.js';
+import { pacer } from '../support/async.js';
+import { refuse } from '../support/options.js';
+import { BloomFilter } from './bloom-filter.js';
+
+type IdList = Iterable<DocumentId> | AsyncIterable<DocumentId>;
+export type ListIds = () => IdList | PromiseLike<IdList>;
+
+/** Listing every id is heavy work for the origin, so attempts in the background are this far apart. */
+const RETRY_AFTER_MS = 5000;
+
+const bringsDocuments = ({ kind }: Change) => kind === 'added' || kind === 'updated';
+
+/** Knows which ids certainly do not exist. Whenever it cannot be sure, it lets every id through. */
+export class KnownIds {
+  #filter: BloomFilter | undefined;
+  #builtAt = 0;
+  /** Ids announced since the list under way was asked for; unset if that list can no longer be trusted. */
+  #arrivals: number[] | undefined;
+  #building: Promise<void> | undefined;
+  #retryAt = 0;
+
+  constructor(
+    private readonly engine: Engine,
+    private readonly listIds: ListIds,
+    /** False if these are not the ids that `documents` calls name, as with the chunks of a document. */
+    private readonly areDocuments: boolean,
+    /** Ids can appear unannounced; like any result, the filter is then wrong for no longer than this. */
+    private readonly maxAge: number,
+  ) {
+    engine.changes.subscribe((notice) => this.#notice(notice));
+  }
+
+  /** As of this instance's place in the change log. */
+  lacks(id: string): boolean {
+    const now = this.engine.clock.now();
+    if (now - this.#builtAt >= this.maxAge || now < this.#builtAt) this.#filter = undefined;
+    if ((!this.#filter || this.#filter.isOverfull) && !this.#building && now >= this.#retryAt) {
+      this.#build(true).catch((error) => this.engine.events.report('ids', error));
+    }
+    return this.#filter?.mayHave(fingerprint(id)) === false;
+  }
+
+  /** Resolves once the filter is built; rejects if the ids cannot be listed. */
+  async ready(): Promise<void> {
+    while (this.#building || !this.#filter || this.#filter.isOverfull) {
+      this.engine.checkOpen();
+      await (this.#building ?? this.#build(false));
+    }
+  }
+
+  /** Whether the change may bring ids that it does not name. */
+  #obscures(change: Change): boolean {
+    return bringsDocuments(change)
+      ? !this.areDocuments
+      : change.kind === 'expireAll' || change.kind === 'clear';
+  }
+
+  #notice(notice: ChangeNotice): void {
+    if (notice.type === 'unlogged') return;
+    if (!('change' in notice) || this.#obscures(notice.change)) this.#filter = this.#arrivals = undefined;
+    else if (bringsDocuments(notice.change)) {
+      for (const id of notice.change.documents ?? []) {
+        this.#filter?.add(id);
+        this.#arrivals?.push(id);
+      }
+    }
+  }
+
+  #build(inBackground: boolean): Promise<void> {
+    this.#building = this.#fill(inBackground).finally(() => {
+      this.#building = this.#arrivals = undefined;
+      this.#retryAt = this.#filter ? 0 : this.engine.clock.now() + RETRY_AFTER_MS;
+    });
+    return this.#building;
+  }
+
+  async #fill(inBackground: boolean): Promise<void> {
+    const { changes, clock, platform } = this.engine;
+    await changes.follower.confirm();
+    // The origin may not list what was added within `indexLag`. Named ids are put in; unnamed ones, waited for.
+    const recent = changes.unsettled();
+    const obscuredUntil = recent.findLast(({ change }) => this.#obscures(change))?.settlesAt;
+    if (obscuredUntil !== undefined) {
+      if (!inBackground)
+        await new Promise<void>((resolve) => clock.setTimer(resolve, obscuredUntil - clock.now()));
+      return;
+    }
+    const ids = recent.flatMap(({ change }) => (bringsDocuments(change) && change.documents) || []);
+    const startedAt = clock.now();
+    this.#arrivals = ids;
+
+    const pace = pacer(platform);
+    const note = (id: unknown) => ids.push(fingerprint(documentId(id, 'Each of ids()'))) % 1024 === 0;
+    const listed = await this.listIds();
+    if (typeof listed !== 'object' || listed === null)
+      refuse('What ids() gives', 'a list or an iterable', listed);
+    if (Symbol.asyncIterator in listed) {
+      for await (const id of listed) if (note(id)) await pace();
+    } else for (const id of listed) if (note(id)) await pace();
+
+    const filter = new BloomFilter(Math.max(1024, ids.length * 1.5));
+    // `ids` may still grow during a pause, and the loop takes those in too.
+    for (const [i, id] of ids.entries()) {
+      filter.add(id);
+      if (i % 4096 === 4095) await pace();
+    }
+    if (this.#arrivals !== ids) return;
+    this.#filter = filter;
+    this.#builtAt = startedAt;
+  }
+}

@@ -1,0 +1,88 @@
+import type { Entry } from '../entry/entry.js';
+import { copyValue, freezeValue } from '../entry/value/index.js';
+import { BoundedMap } from './bounded-map.js';
+import type { Capacity, EvictionPolicy } from './eviction/policy.js';
+
+export interface MemorySettings extends Capacity {
+  readonly policy: EvictionPolicy;
+  readonly maxAge: number;
+}
+
+/** What an entry costs the heap besides its bytes and its key: its record, buffer, slot and ticket. */
+const ENTRY_OVERHEAD = 900;
+/** Decoded values may take this share of `maxBytes`, on top of it. */
+const DECODED_SHARE = 0.25;
+/** With that share used up, only an entry this hot displaces another, or all would take turns for nothing. */
+const HITS_TO_DISPLACE = 16;
+
+/** Objects weigh more than their bytes. */
+const decodedSize = (entry: Entry) => entry.bytes.length * 1.5 + 200;
+
+/** Gives each caller a value that no other can alter: a copy, or one that is frozen right through. */
+export function decodeForCaller(entry: Entry, frozen: boolean): unknown {
+  const value = entry.decode();
+  if (frozen) freezeValue(value);
+  return value;
+}
+
+/** The top tier. It holds bytes, which keep the heap quiet, and the hottest values decoded as well. */
+export class Memory {
+  readonly entries: BoundedMap<Entry>;
+  readonly #decoded = new Set<Entry>();
+  #decodedRoom: number;
+
+  constructor(
+    private readonly settings: MemorySettings,
+    private readonly frozen: boolean,
+    onEvict: (entry: Entry) => void,
+  ) {
+    this.#decodedRoom = settings.maxBytes * DECODED_SHARE;
+    this.entries = new BoundedMap(settings, settings.policy, (entry, evicted) => {
+      entry.inMemoryUntil = 0;
+      this.#forgetDecoded(entry);
+      if (evicted) onEvict(entry);
+    });
+  }
+
+  put(key: string, entry: Entry, now: number): void {
+    if (this.entries.peek(key) !== entry) {
+      entry.ownBytes();
+      entry.inMemoryUntil = now + this.settings.maxAge;
+      this.entries.set(key, entry, entry.bytes.length + 2 * key.length + ENTRY_OVERHEAD);
+    }
+  }
+
+  valueOf(entry: Entry): unknown {
+    const decoded = entry.decoded ?? this.#keepDecoded(entry);
+    if (!decoded) return decodeForCaller(entry, this.frozen);
+    if (decoded.frozen) return decoded.value;
+    const copy = copyValue(decoded.value);
+    if (this.frozen) freezeValue(copy);
+    return copy;
+  }
+
+  #keepDecoded(entry: Entry): Entry['decoded'] {
+    const size = decodedSize(entry);
+    // Most entries are read once or twice, and a copy would be wasted on them.
+    const needed = size > this.#decodedRoom ? HITS_TO_DISPLACE : this.frozen ? 1 : 3;
+    if (entry.inMemoryUntil === 0 || ++entry.reads < needed) return undefined;
+    if (size > this.settings.maxBytes * DECODED_SHARE) return undefined;
+    for (const oldest of this.#decoded) {
+      if (size <= this.#decodedRoom) break;
+      this.#forgetDecoded(oldest);
+    }
+    const value = entry.decode();
+    entry.decoded = { value, frozen: this.frozen && freezeValue(value) };
+    this.#decoded.add(entry);
+    this.#decodedRoom -= size;
+    return entry.decoded;
+  }
+
+  #forgetDecoded(entry: Entry): void {
+    if (!entry.decoded) return;
+    this.#decoded.delete(entry);
+    this.#decodedRoom += decodedSize(entry);
+    entry.decoded = undefined;
+    entry.reads = 0;
+  }
+}
