@@ -81,6 +81,9 @@ export class Catalog {
       this.totals.entries++;
       this.totals.bytes += size;
     }
+    // A drop leaves the digest alone: a tag too many only costs a look at the page.
+    const tags = ([] as number[]).concat(...page.listings.map((listing) => listing.tags));
+    this.#bare('digests').put({ id: page.id, tags: digestOf(tags) });
     this.#changed.add(page);
   }
 
@@ -164,18 +167,9 @@ export class Catalog {
 
   #save(): void {
     if (this.#changed.size === 0) return;
-    const [pages, digests] = [this.#bare('pages'), this.#bare('digests')];
     for (const page of this.#changed) {
-      if (page.listings.length === 0) {
-        pages.delete(page.id);
-        digests.delete(page.id);
-      } else {
-        pages.put(encodePage(page));
-        digests.put({
-          id: page.id,
-          tags: digestOf(([] as number[]).concat(...page.listings.map(({ tags }) => tags))),
-        });
-      }
+      if (page.listings.length > 0) this.#bare('pages').put(encodePage(page));
+      else for (const store of ['pages', 'digests'] as const) this.#bare(store).delete(page.id);
     }
     this.#bare('notes').put(this.totals, 'totals');
   }
