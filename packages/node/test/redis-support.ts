@@ -1,7 +1,7 @@
 import type { Erasure, Stamp, Tier } from '@ragtier/core';
 import { systemClock } from '@ragtier/core/backend';
 import { onTestFinished } from 'vitest';
-import { type RedisConfig, startRedis } from '../../../test/support/redis-server.ts';
+import { type RedisConfig, type RedisServer, startRedis } from '../../../test/support/redis-server.ts';
 import { openRedis, type RedisSettings, redisOption } from '../src/redis/index.ts';
 
 export const NOWHERE: Stamp = { epoch: 0, position: 0 };
@@ -40,3 +40,6 @@ export const held = async (tier: Tier, ...keys: string[]) =>
 
 /** For `vi.waitFor` and `expect.poll`: long enough for a loaded machine. */
 export const soon = { timeout: 20_000, interval: 25 };
+
+export const keysOf = async (server: RedisServer, pattern = '*') =>
+  (await server.call('KEYS', pattern)) as string[];

@@ -1,9 +1,8 @@
 import { manualClock, sampleRecord } from '@ragtier/core/testing';
 import { describe, expect, it } from 'vitest';
-import { hasRedis, type RedisServer } from '../../../test/support/redis-server.ts';
-import { eraseFully, held, LATER, NOWHERE, open, ownRedis, soon } from './redis-support.ts';
+import { hasRedis } from '../../../test/support/redis-server.ts';
+import { eraseFully, held, keysOf, LATER, NOWHERE, open, ownRedis, soon } from './redis-support.ts';
 
-const keysOf = async (server: RedisServer, pattern = '*') => (await server.call('KEYS', pattern)) as string[];
 const many = (length: number, options: Parameters<typeof sampleRecord>[1]) =>
   Array.from({ length }, (_, n) => sampleRecord(`key-${n}`, { size: 8, ...options }));
 
