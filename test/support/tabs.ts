@@ -37,6 +37,17 @@ export interface Tab {
 
 export type Site = Awaited<ReturnType<typeof openSite>>;
 
+/**
+ * Playwright makes every page look focused, and such a page ignores an order to freeze. Only Playwright's own
+ * DevTools session can undo that, and it has no public handle.
+ */
+async function pretendFocused(page: Page, enabled: boolean): Promise<void> {
+  type Inner = { delegate: { _mainFrameSession: { _client: CDPSession } } };
+  const { _connection } = page as unknown as { _connection: { toImpl(page: Page): Inner } };
+  const session = _connection.toImpl(page).delegate._mainFrameSession._client;
+  await session.send('Emulation.setFocusEmulationEnabled', { enabled });
+}
+
 /** Bundles the built browser package as an application would, with its lazy parts in files of their own. */
 async function bundle(globals: Record<string, string>): Promise<Map<string, string>> {
   const modules = Object.entries({ ragtier: join(root, 'packages/browser/dist/index.js'), ...globals });
@@ -102,8 +113,10 @@ export async function openSite({ globals = {}, api }: SiteOptions = {}) {
   async function openTab({ csp, before }: TabOptions = {}): Promise<Tab> {
     const page = await context.newPage();
     const devtools = await context.newCDPSession(page);
-    const enter = async (state: 'frozen' | 'active') =>
-      void (await devtools.send('Page.setWebLifecycleState', { state }));
+    const enter = async (state: 'frozen' | 'active') => {
+      await pretendFocused(page, false);
+      await devtools.send('Page.setWebLifecycleState', { state });
+    };
     const tab: Tab = {
       page,
       devtools,
@@ -111,7 +124,7 @@ export async function openSite({ globals = {}, api }: SiteOptions = {}) {
       warnings: [],
       run: page.evaluate.bind(page),
       freeze: () => enter('frozen'),
-      thaw: () => enter('active'),
+      thaw: () => enter('active').then(() => pretendFocused(page, true)),
     };
     page.on('pageerror', (error) => tab.errors.push(error));
     page.on('console', (message) => message.type() === 'warning' && tab.warnings.push(message.text()));

@@ -14,6 +14,7 @@ import {
 
 /** Callers give up much sooner. This frees a connection that never answers, so that a later call gets a new one. */
 const PATIENCE = 5000;
+const QUOTA_ERROR = 'QuotaExceededError';
 
 type Connection = Promise<IDBPDatabase<Schema>>;
 type Work<Mode extends IDBTransactionMode, T> = (transaction: Transaction<Mode>) => Promise<T>;
@@ -21,7 +22,7 @@ type Work<Mode extends IDBTransactionMode, T> = (transaction: Transaction<Mode>)
 export const isNamed = (error: unknown, ...names: string[]): boolean =>
   names.includes((error as Error | null | undefined)?.name ?? '');
 
-export const isOverQuota = (error: unknown): boolean => isNamed(error, 'QuotaExceededError');
+export const isOverQuota = (error: unknown): boolean => isNamed(error, QUOTA_ERROR);
 
 const ignore = () => {};
 
@@ -69,7 +70,11 @@ export class Database {
       } catch (error) {
         abort(transaction);
         // Requests fail with a bare AbortError; the cause, such as the quota, is on the transaction.
-        throw transaction.error ?? error;
+        const cause = transaction.error ?? error;
+        // Chromium gives this one no message.
+        throw isOverQuota(cause)
+          ? new DOMException('The site is over its storage quota.', QUOTA_ERROR)
+          : cause;
       } finally {
         this.#writing.delete(transaction);
       }
