@@ -164,6 +164,8 @@ describe('our own file', () => {
   it.each([
     'DELETE FROM changes WHERE id = 2',
     'DELETE FROM changes WHERE id = 3',
+    "REPLACE INTO notes SELECT 'log', value, checksum FROM notes WHERE name = 'owner'",
+    'REPLACE INTO changes SELECT 2, checksum, record FROM changes WHERE id = 1',
     "UPDATE changes SET record = 'B' WHERE id = 2",
     `UPDATE notes SET value = replace(value, '"head":3', '"head":2')`,
   ])('starts a new epoch after %s', async (damage) => {

@@ -31,7 +31,8 @@ export function logBytes(sql: Sql): number {
   return state ? state.bytes + (state.head - state.trimmed) * ROW_BYTES : 0;
 }
 
-const checksumOf = (position: number, record: string) => fingerprint(`${position} ${record}`);
+/** It covers the record's place too, since a damaged tree can answer with another row. */
+const checksumOf = ({ epoch }: LogState, position: number, record: string) => fingerprint(`${epoch} ${position} ${record}`);
 
 /** Gives nothing if the log is missing, or if `known` proves that it was rolled back. */
 function soundState(sql: Sql, known: Stamp): LogState | undefined {
@@ -58,7 +59,7 @@ export function readPage(sql: Sql, known: Stamp): LogPage | undefined {
       'SELECT record, checksum FROM changes WHERE id = ?',
       state.base + position,
     );
-    if (typeof record !== 'string' || checksum !== checksumOf(position, record)) return undefined;
+    if (typeof record !== 'string' || checksum !== checksumOf(state, position, record)) return undefined;
     bytes += record.length;
     if (bytes > PAGE_BOUNDS.bytes && records.length > 0) break;
     records.push(record);
@@ -73,7 +74,7 @@ export function appendRecords(sql: Sql, records: readonly string[], known: Stamp
     sql.run(
       'REPLACE INTO changes VALUES (?, ?, ?)',
       state.base + position,
-      checksumOf(position, record),
+      checksumOf(state, position, record),
       record,
     );
     state.bytes += record.length;

@@ -40,15 +40,18 @@ export function createSqlSchema(sql: Sql): void {
   `);
 }
 
-/** SQLite does not notice a changed byte in a value, so a note has a checksum. A damaged one is missing. */
+/** SQLite does not notice a changed byte in a value, and a damaged tree can answer with another row. */
+const checksumOf = (name: string, value: string) => fingerprint(name + value);
+
+/** A damaged note counts as missing. */
 export function readNote<T>(sql: Sql, name: string): T | undefined {
   const [[value, checksum] = []] = sql.run('SELECT value, checksum FROM notes WHERE name = ?', name);
-  return typeof value === 'string' && fingerprint(value) === checksum ? JSON.parse(value) : undefined;
+  return typeof value === 'string' && checksumOf(name, value) === checksum ? JSON.parse(value) : undefined;
 }
 
 export function writeNote(sql: Sql, name: string, note: object): void {
   const value = JSON.stringify(note);
-  sql.run('REPLACE INTO notes VALUES (?, ?, ?)', name, value, fingerprint(value));
+  sql.run('REPLACE INTO notes VALUES (?, ?, ?)', name, value, checksumOf(name, value));
 }
 
 /** More than the header and the numbers of a row can take. */
