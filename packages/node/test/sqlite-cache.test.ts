@@ -60,28 +60,34 @@ it('takes a flipped byte in a value for a miss', async () => {
   });
 });
 
-it('gives no wrong or overtaken value, wherever a byte is flipped', async () => {
-  const path = await filledFile('cats', 'dogs');
-  // The change is logged, but its erasure is undone: only the log keeps the old entry from being served.
-  connectTo(path).exec('CREATE TABLE saved AS SELECT * FROM entries').close();
-  const changer = openCache(path).cache;
-  await changer.documents.updated('dogs');
-  await changer.close();
-  connectTo(path).exec('INSERT OR IGNORE INTO entries SELECT * FROM saved; DROP TABLE saved').close();
+it(
+  'gives no wrong or overtaken value, wherever a byte is flipped',
+  async () => {
+    const path = await filledFile('cats', 'dogs');
+    // The change is logged, but its erasure is undone: only the log keeps the old entry from being served.
+    connectTo(path).exec('CREATE TABLE saved AS SELECT * FROM entries').close();
+    const changer = openCache(path).cache;
+    await changer.documents.updated('dogs');
+    await changer.close();
+    connectTo(path).exec('INSERT OR IGNORE INTO entries SELECT * FROM saved; DROP TABLE saved').close();
 
-  const sound = readFileSync(path);
-  const used = [...sound.keys()].filter((offset) => sound[offset] !== 0);
-  const { random } = manualClock();
-  for (let round = 0; round < FLIPS; round++) {
-    const offset = used[Math.floor(random() * used.length)];
-    const copy = temporaryPath();
-    writeFileSync(copy, sound.with(offset, sound[offset] ^ (1 << (round % 8))));
-    const { cache, search } = openCache(copy, 'second');
-    expect([answer('cats'), answer('cats', 'second')], `byte ${offset}`).toContainEqual(await search('cats'));
-    expect(await search('dogs'), `byte ${offset}`).toEqual(answer('dogs', 'second'));
-    await cache.close();
-  }
-}, FLIPS * 500);
+    const sound = readFileSync(path);
+    const used = [...sound.keys()].filter((offset) => sound[offset] !== 0);
+    const { random } = manualClock();
+    for (let round = 0; round < FLIPS; round++) {
+      const offset = used[Math.floor(random() * used.length)];
+      const copy = temporaryPath();
+      writeFileSync(copy, sound.with(offset, sound[offset] ^ (1 << (round % 8))));
+      const { cache, search } = openCache(copy, 'second');
+      expect([answer('cats'), answer('cats', 'second')], `byte ${offset}`).toContainEqual(
+        await search('cats'),
+      );
+      expect(await search('dogs'), `byte ${offset}`).toEqual(answer('dogs', 'second'));
+      await cache.close();
+    }
+  },
+  FLIPS * 500,
+);
 
 it.each<[string, (path: string) => void]>([
   ['corrupt', (path) => writeFileSync(path, 'garbage'.repeat(5000))],

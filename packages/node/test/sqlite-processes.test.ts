@@ -11,13 +11,9 @@ const CHILD = fileURLToPath(new URL('support/sqlite-child.js', import.meta.url))
 /** `fileBlocks` caps the size of the files it writes, which is how a full disk looks to it. */
 function startProcess(path: string, fileBlocks?: number) {
   const limit = fileBlocks ? `ulimit -f ${fileBlocks};` : '';
-  const child = spawn(
-    'sh',
-    ['-c', `${limit} exec "$@"`, 'sh', process.execPath, CHILD, path],
-    {
-      stdio: ['ignore', 'ignore', 'inherit', 'ipc'],
-    },
-  );
+  const child = spawn('sh', ['-c', `${limit} exec "$@"`, 'sh', process.execPath, CHILD, path], {
+    stdio: ['ignore', 'ignore', 'inherit', 'ipc'],
+  });
   const exited = once(child, 'exit');
   const kill = async () => {
     child.kill('SIGKILL');

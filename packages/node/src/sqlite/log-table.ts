@@ -32,7 +32,8 @@ export function logBytes(sql: Sql): number {
 }
 
 /** It covers the record's place too, since a damaged tree can answer with another row. */
-const checksumOf = ({ epoch }: LogState, position: number, record: string) => fingerprint(`${epoch} ${position} ${record}`);
+const checksumOf = ({ epoch }: LogState, position: number, record: string) =>
+  fingerprint(`${epoch} ${position} ${record}`);
 
 /** Gives nothing if the log is missing, or if `known` proves that it was rolled back. */
 function soundState(sql: Sql, known: Stamp): LogState | undefined {

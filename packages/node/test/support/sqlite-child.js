@@ -6,7 +6,7 @@ import { createCache } from '@ragtier/node';
 const path = process.argv[2];
 const cache = createCache({ name: 'kb', sqlite: { path, maxBytes: '8MB' }, indexLag: 0 });
 const warnings = [];
-console.warn = (...parts) => warnings.push(parts.join(" "));
+console.warn = (...parts) => warnings.push(parts.join(' '));
 
 const text = (key) => `${key} `.repeat(600);
 const range = (length) => Array.from({ length }, (_, n) => n);
