@@ -10,12 +10,12 @@ const locate = createRequire(import.meta.url).resolve;
 
 /** A module whose default export is a string. */
 function textModule(name: string, text: () => string | Promise<string>): Plugin {
-  const id = `virtual:${name}`;
+  // The chunk is named after the last part; some hosts refuse a file whose name starts with an underscore.
+  const resolvedId = `\0virtual/${name}`;
   return {
     name,
-    resolveId: (source) => (source === id ? `\0${name}` : null),
-    load: async (resolved) =>
-      resolved === `\0${name}` ? `export default ${JSON.stringify(await text())};` : null,
+    resolveId: (source) => (source === `virtual:${name}` ? resolvedId : null),
+    load: async (id) => (id === resolvedId ? `export default ${JSON.stringify(await text())};` : null),
   };
 }
 
