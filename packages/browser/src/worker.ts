@@ -2,14 +2,28 @@
 import gzippedWasm from 'virtual:sql-js-wasm';
 import { createSqlSchema, fromBase64, Sql, SqlStore, type SqlValue } from '@ragtier/core/backend';
 import { expose, transfer } from 'comlink';
-import initSqlJs from 'sql.js';
+import initSqlJs, { type SqlJsStatic } from 'sql.js';
 import { PROTOCOL, pack, unpack, type WorkerApi } from './sql-js/protocol.js';
 
-async function openDatabase(): Promise<Sql> {
+async function loadSqlJs(): Promise<SqlJsStatic> {
   // Not `fetch` of a data URL, which a Content-Security-Policy may forbid.
   const gzipped = new Blob([fromBase64(gzippedWasm) as Uint8Array<ArrayBuffer>]).stream();
-  const wasmBinary = await new Response(gzipped.pipeThrough(new DecompressionStream('gzip'))).arrayBuffer();
-  const database = new (await initSqlJs({ wasmBinary })).Database();
+  const wasm = await new Response(gzipped.pipeThrough(new DecompressionStream('gzip'))).arrayBuffer();
+  // Left to instantiate it, sql.js would leave a rejection unhandled where WebAssembly is forbidden.
+  return new Promise((resolve, reject) => {
+    initSqlJs({
+      instantiateWasm(imports, done) {
+        WebAssembly.instantiate(wasm, imports)
+          .then(({ instance }) => done(instance))
+          .catch(reject);
+        return undefined;
+      },
+    }).then(resolve, reject);
+  });
+}
+
+async function openDatabase(): Promise<Sql> {
+  const database = new (await loadSqlJs()).Database();
   // The file is an array that nobody else opens, so skip the locking and journal that each call would pay for.
   database.exec('PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = MEMORY; PRAGMA secure_delete = ON');
   return new Sql({
