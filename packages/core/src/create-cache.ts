@@ -9,6 +9,8 @@ import type { CacheStats } from './cache/stats.js';
 import type { DocumentChangeOptions, ScopeOption } from './cache/writer.js';
 import { keyOf, PLAIN_PREFIX } from './entry/keys.js';
 import { type ById, type ByIdOptions, createById, type LoadById } from './retrieval/by-id.js';
+import { createEmbedder, type Embedder, type EmbedderOptions } from './retrieval/embedder.js';
+import type { EmbedMany } from './retrieval/embedding-batches.js';
 import { checkText } from './retrieval/requests.js';
 import {
   createRetriever,
@@ -46,6 +48,8 @@ export interface Cache {
     load: LoadById<Id, Value>,
     options?: ByIdOptions<Id, Value>,
   ): ById<Id, Value>;
+  /** Caches embeddings text by text, exactly as written. Only the misses go out, in batches. */
+  embedder(name: string, embedMany: EmbedMany, options?: EmbedderOptions): Embedder;
 
   /** Tell the cache about the corpus, after the change is committed. */
   readonly documents: {
@@ -106,6 +110,7 @@ export function buildCache<C extends Checks>(options: CacheOptions, runtime: Run
     delete: async (key, callOptions) => writer.delete(ask(key, callOptions).key),
     retriever: (name, retrieve, own) => createRetriever(engine, name, retrieve, own),
     byId: (name, load, own) => createById(engine, name, load, own),
+    embedder: (name, embedMany, own) => createEmbedder(engine, name, embedMany, own),
     documents: {
       added: (ids, own) => writer.documents('added', ids, own),
       updated: (ids, own) => writer.documents('updated', ids, own),

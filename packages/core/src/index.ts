@@ -14,6 +14,8 @@ export { precedes, readStamp, type Stamp } from './entry/stamp.js';
 export type { Vector } from './entry/vectors.js';
 export type { Lock } from './origin/lock.js';
 export type { ById, ByIdOptions } from './retrieval/by-id.js';
+export type { Embedder, EmbedderOptions, EmbedOptions } from './retrieval/embedder.js';
+export type { EmbedContext, EmbedMany } from './retrieval/embedding-batches.js';
 export type { Retriever, RetrieverOptions } from './retrieval/retriever.js';
 export type { WarmOptions, WarmProgress, WarmReport } from './retrieval/warm.js';
 export type { Clock } from './support/clock.js';

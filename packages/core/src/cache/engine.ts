@@ -33,6 +33,8 @@ const NO_LIMIT = Number.POSITIVE_INFINITY;
 /** Puts one cache's parts together, and takes them apart again. */
 export class Engine {
   readonly defaults: EntrySettings;
+  /** The cache-wide `ttl`, if the user set one. */
+  readonly givenTtl: number | undefined;
   readonly maxChangeLag: number;
   readonly indexLag: number;
   readonly clock: Clock;
@@ -77,6 +79,7 @@ export class Engine {
       backends.lock ?? log,
     ]);
     this.defaults = withEntryOptions(DEFAULT_ENTRY_SETTINGS, options);
+    this.givenTtl = options.ttl;
     this.#origin = options.origin;
     this.maxChangeLag = maxChangeLag;
     this.indexLag = indexLag;
