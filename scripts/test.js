@@ -27,6 +27,7 @@ if (missing.length > 0 && process.env.CI === 'true') {
 run('biome', 'check', '--error-on-warnings', '.');
 run('tsc', '-b', 'packages/browser', 'packages/node');
 run('tsc', '-p', '.');
+run('node', 'scripts/check-docs.js');
 run('vitest', 'run', ...process.argv.slice(2));
 
 if (missing.length > 0) {
