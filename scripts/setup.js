@@ -13,7 +13,11 @@ function isBuilt(name) {
   return files.every((file) => modified(`packages/${name}/src/${file}`) <= built);
 }
 
-if (modified('node_modules/.package-lock.json') < modified('package-lock.json')) {
+/** @param {string} folder */
+export const needsInstall = (folder) =>
+  modified(`${folder}/node_modules/.package-lock.json`) < modified(`${folder}/package-lock.json`);
+
+if (needsInstall('.')) {
   console.log('Installing. On Node 20, better-sqlite3 compiles for about two minutes.');
   run('npm', 'ci');
 }
