@@ -8,6 +8,9 @@ import {
   sectionOrFalse,
   size,
 } from '@ragtier/core/backend';
+import { FeedLog } from './feed/feed-log.js';
+import type { SharedStore } from './feed/local-copy.js';
+import { absolute, feedOption } from './feed/option.js';
 import { IndexedDbLog } from './indexed-db/change-log.js';
 import { Database } from './indexed-db/database.js';
 import { IndexedDbTier } from './indexed-db/tier.js';
@@ -39,6 +42,7 @@ const ignored: Check<undefined> = () => undefined;
 const options = {
   sqlJs: sectionOrFalse({ ...bounds, workerUrl: url }),
   indexedDB: sectionOrFalse(bounds),
+  feed: feedOption,
   redis: ignored,
   sqlite: ignored,
 };
@@ -58,7 +62,8 @@ export const browserRuntime: Runtime<typeof options> = {
   platform: typeof MessageChannel === 'function' ? { ...portablePlatform, nextTurn } : portablePlatform,
   memoryBytes: 8 * MB,
   options,
-  open({ sqlJs, indexedDB }, { name, clock, report }) {
+  open({ sqlJs, indexedDB, feed }, context) {
+    const { name, clock, report } = context;
     const tiers: Tier[] = [];
     // Server rendering. Some servers have workers and Web Locks, which would keep the process alive.
     if (!('document' in globalThis || 'indexedDB' in globalThis)) return { tiers };
@@ -68,14 +73,16 @@ export const browserRuntime: Runtime<typeof options> = {
         new SqlJsTier({ maxBytes: 32 * MB, ...sqlJs, clock, report: (error) => report('sqlJs', error) }),
       );
     }
-    if (indexedDB === false) return { tiers };
+    const logOver = (shared?: SharedStore) =>
+      feed ? new FeedLog(absolute(feed), shared, context) : shared?.log;
+    if (indexedDB === false) return { tiers, changeLog: logOver() };
 
     const database = new Database(name);
     tiers.push(new IndexedDbTier(database, { maxBytes: 128 * MB, ...indexedDB, clock }));
     const locks = globalThis.navigator?.locks;
     return {
       tiers,
-      changeLog: new IndexedDbLog(database),
+      changeLog: logOver({ log: new IndexedDbLog(database), database }),
       lock: locks ? new WebLock(name, locks) : undefined,
     };
   },

@@ -4,6 +4,8 @@ export { LOG_BOUNDS, type LogBounds, PAGE_BOUNDS } from './changes/log.js';
 export { buildCache, engineOf } from './create-cache.js';
 export { fingerprint } from './entry/fingerprint.js';
 export { EPOCH_OFFSET, POSITION_OFFSET, STAMP_BYTES } from './entry/stamp.js';
+export * from './feed/protocol.js';
+export { backoff, coalesced } from './support/async.js';
 export { randomId, systemClock } from './support/clock.js';
 export { messageOf } from './support/errors.js';
 export * from './support/options.js';

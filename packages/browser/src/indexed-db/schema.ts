@@ -52,13 +52,22 @@ export interface Segment {
   readonly records: readonly string[];
 }
 
+/** How far the server's change feed has been copied into the log. */
+export interface Bookmark {
+  readonly url: string;
+  readonly series: string;
+  readonly cursor: string;
+  /** When the copy was last known to be complete, by this browser's clock. */
+  readonly asOf: number;
+}
+
 export interface Schema extends DBSchema {
   entries: { key: string; value: StoredEntry };
   pages: { key: number; value: StoredPage; indexes: { turn: number; soonest: number } };
   digests: { key: number; value: Digest };
   notes: { key: 'totals' | 'erasedThrough'; value: Totals | Stamp };
-  /** The state is under 0. The log shares no store with the entries, so that it need not wait for them. */
-  changes: { key: number; value: LogState | Segment };
+  /** The state is under 0, a bookmark under -1. The log has its own store, so that it need not wait for entries. */
+  changes: { key: number; value: LogState | Segment | Bookmark };
 }
 
 export type Store = StoreNames<Schema>;
