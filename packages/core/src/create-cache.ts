@@ -13,6 +13,7 @@ import { createEmbedder, type Embedder, type EmbedderOptions } from './retrieval
 import type { EmbedMany } from './retrieval/embedding-batches.js';
 import { checkText } from './retrieval/requests.js';
 import {
+  calling,
   createRetriever,
   type Retrieve,
   type Retriever,
@@ -108,7 +109,7 @@ export function buildCache<C extends Checks>(options: CacheOptions, runtime: Run
     get: (key, callOptions) => read(key, callOptions, false),
     set: async (key, value, callOptions) => writer.set(ask(key, callOptions), value),
     delete: async (key, callOptions) => writer.delete(ask(key, callOptions).key),
-    retriever: (name, retrieve, own) => createRetriever(engine, name, retrieve, own),
+    retriever: (name, retrieve, own) => createRetriever(engine, name, calling(retrieve), own),
     byId: (name, load, own) => createById(engine, name, load, own),
     embedder: (name, embedMany, own) => createEmbedder(engine, name, embedMany, own),
     documents: {

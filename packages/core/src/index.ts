@@ -18,6 +18,14 @@ export type { ById, ByIdOptions } from './retrieval/by-id.js';
 export type { Embedder, EmbedderOptions, EmbedOptions } from './retrieval/embedder.js';
 export type { EmbedContext, EmbedMany } from './retrieval/embedding-batches.js';
 export type { Retriever, RetrieverOptions } from './retrieval/retriever.js';
+export type { SimilarOptions } from './retrieval/similar/options.js';
+export type { SimilarStats } from './retrieval/similar/questions.js';
+export type { VectorHit } from './retrieval/vector-hits.js';
+export type {
+  VectorRetriever,
+  VectorRetrieverOptions,
+  VectorSearchContext,
+} from './retrieval/vector-retriever.js';
 export type { WarmOptions, WarmProgress, WarmReport } from './retrieval/warm.js';
 export type { Clock } from './support/clock.js';
 export {
@@ -43,3 +51,4 @@ export { type MemoryTierOptions, memoryTier } from './tiers/memory-tier.js';
 export { type PlacementPolicy, promoteAfter, type Stay, type TierPlace } from './tiers/placement.js';
 export type { MissReason } from './tiers/search.js';
 export type { Erasure, HitCounter, Tier, TierRecord, TierTraits, TierUsage } from './tiers/tier.js';
+export { vectorRetriever } from './vector-retriever.js';

@@ -44,10 +44,14 @@ export class Engine {
   readonly stack: Stack;
   readonly reader: Reader;
   readonly writer: Writer;
+  readonly results: Results;
+  readonly ids: Ids;
   readonly sources = new Map<string, Source>();
   readonly guards = new Map<string, Guard>();
   /** Run when the cache closes. */
   readonly closers = new Set<() => void>();
+  /** Run whenever dropped results are erased from memory. */
+  readonly sweeps = new Set<() => Promise<void>>();
   readonly #origin: Partial<OriginLimits> | undefined;
   readonly #refresher: Refresher;
   readonly #eraser: Eraser;
@@ -131,11 +135,13 @@ export class Engine {
       checkUsable: this.#checkUsable,
     });
     this.writer = new Writer({ stack, changes, results, ids, clock, platform, checkOpen: this.checkOpen });
-    this.#eraser = new Eraser({ stack, changes, modelMark, clock, platform });
+    this.#eraser = new Eraser({ sweeps: this.sweeps, stack, changes, modelMark, clock, platform });
     this.#refresher = refresher;
     this.#leases = leases;
     this.changes = changes;
     this.stack = stack;
+    this.results = results;
+    this.ids = ids;
     changes.subscribe((notice) => {
       if (notice.type === 'logged') events.emit('change', { kind: notice.change.kind });
       else if (notice.type === 'lost') events.emit('change', { kind: 'reset' });
@@ -153,6 +159,10 @@ export class Engine {
       this.sources.set(key, source);
     }
     return source;
+  }
+
+  get isClosed(): boolean {
+    return this.#closing !== undefined;
   }
 
   readonly checkOpen = (): void => {

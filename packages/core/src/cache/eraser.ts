@@ -10,6 +10,8 @@ import type { Erasure } from '../tiers/tier.js';
 import { callsForErasure, erasuresFor } from './erasures.js';
 
 export interface EraserParts {
+  /** Each erases the dropped results of something else that keeps them in memory. */
+  readonly sweeps: Iterable<() => Promise<void>>;
   readonly stack: Stack;
   readonly changes: Changes;
   readonly modelMark: string;
@@ -76,9 +78,11 @@ export class Eraser {
   }
 
   async #sweepMemory(): Promise<void> {
-    const { stack, changes, platform } = this.parts;
-    if (!stack.memory || !this.#memoryIsDirty) return;
+    const { sweeps, stack, changes, platform } = this.parts;
+    if (!this.#memoryIsDirty) return;
     this.#memoryIsDirty = false;
+    for (const sweep of sweeps) await sweep();
+    if (!stack.memory) return;
     const { entries } = stack.memory;
     const pace = pacer(platform);
     let seen = 0;

@@ -1,5 +1,5 @@
 import type { Changes, Moment } from '../changes/changes.js';
-import { DROPPED, type Entry, UNTOUCHED } from '../entry/entry.js';
+import { DROPPED, Entry, UNTOUCHED } from '../entry/entry.js';
 import { unitVector } from '../entry/vectors.js';
 import type { Flight, Flights } from '../origin/flights.js';
 import type { Job } from '../origin/job.js';
@@ -15,7 +15,7 @@ import type { LoadNotes, Results } from './results.js';
 
 /** How a flight ended. */
 export interface Landing {
-  /** `'origin'`, or the tier in which another instance's result turned up. */
+  /** `'origin'`, `'similar'`, or the tier in which another instance's result turned up. */
   readonly source: string;
   /** Without one, the value could not be stored and is in `value`. */
   readonly entry: Entry | undefined;
@@ -89,10 +89,15 @@ export class Loader {
       const value = await flight.job.run(request.source.limiter, clock, () => {
         // Noted before the loader runs: whatever changes from here on may be missing from its result.
         flight.start = changes.moment();
-        request.source.counters.loads++;
-        return request.load(contextOf(flight.job, request, notes));
+        const context = contextOf(flight.job, request, notes);
+        const load = () => {
+          request.source.counters.loads++;
+          return request.load(context);
+        };
+        if (!request.reuse || flight.job.priority === BACKGROUND) return load();
+        return request.reuse(context).then((entry) => entry ?? load());
       });
-      this.#announce(flight, request, false);
+      if (!(value instanceof Entry)) this.#announce(flight, request, false);
       return value;
     } catch (error) {
       this.#announce(flight, request, true, error);
@@ -122,7 +127,10 @@ export class Loader {
     const { results, changes, stack, events, clock } = this.parts;
     const callers = flight.joined;
     try {
-      const { entry, settlesAt } = results.fromLoad(request, id, value, flight.start as Moment, notes);
+      const { entry, settlesAt } =
+        value instanceof Entry
+          ? { entry: value, settlesAt: value.expiresAt }
+          : results.fromLoad(request, id, value, flight.start as Moment, notes);
       const verdict = changes.judge(entry);
       // An outdated result can still serve a stale window, but must not replace a later flight's.
       const isCurrent = this.flights.retire(flight);
@@ -132,7 +140,7 @@ export class Loader {
       if (isOfUse && !flight.job.aborted && entry.keepUntil > clock.now()) {
         stack.mover.placeNew(request.key, entry, request.warm);
       }
-      return { source: 'origin', entry, settlesAt, callers };
+      return { source: entry.similar ? 'similar' : 'origin', entry, settlesAt, callers };
     } catch (error) {
       events.report('value', error);
       return { source: 'origin', entry: undefined, value, settlesAt: UNTOUCHED, callers };

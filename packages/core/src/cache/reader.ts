@@ -19,6 +19,8 @@ export interface Lookup<Value> {
   /** `'origin'`, or the tier that answered: `'memory'`, `'redis'`, `'sqlite'`, `'sqlJs'` or `'indexedDB'`. */
   readonly source: string;
   readonly stale: boolean;
+  /** Set if the value was made from a similar question's result. If that was done just now, `source` is `'similar'`. */
+  readonly similar?: true;
   readonly loadedAt: number;
   readonly expiresAt: number;
   /** `undefined` if it cites every document. */
@@ -173,7 +175,9 @@ export class Reader {
   #explain(entry: Entry, source: string, stale: boolean, reason: MissReason | undefined): Lookup<unknown> {
     const { loadedAt, documents } = entry;
     const expiresAt = stale ? this.#staleSince(entry) : entry.expiresAt;
-    return { value: this.parts.stack.valueOf(entry), source, stale, loadedAt, expiresAt, documents, reason };
+    const value = this.parts.stack.valueOf(entry);
+    const lookup = { value, source, stale, loadedAt, expiresAt, documents, reason };
+    return entry.similar ? { ...lookup, similar: true } : lookup;
   }
 
   #staleSince(entry: Entry): number {
@@ -195,6 +199,7 @@ export class Reader {
       if (!entry.heated && !stale) stack.mover.hitInMemory(entry, clock.now());
     }
     if (stale) counters.staleHits++;
+    if (entry.similar) counters.similarHits++;
     counters.originTimeSaved += entry.loadTime;
     if (events.listeners.hit.length > 0)
       events.emit('hit', { name, query, source: tier, stale, timeSaved: entry.loadTime });

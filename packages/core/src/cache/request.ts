@@ -1,3 +1,4 @@
+import type { Entry } from '../entry/entry.js';
 import type { Scope } from '../entry/scope.js';
 import type { Vector } from '../entry/vectors.js';
 import type { Limiter } from '../origin/limiter.js';
@@ -35,8 +36,13 @@ export interface Question {
   readonly settings: EntrySettings;
 }
 
-export interface Request extends Question {
+export interface Loading {
   readonly load: (context: LoadContext) => unknown;
+  /** Tried before `load` when a caller waits. It may give an entry made from a similar question's result. */
+  readonly reuse?: ((context: LoadContext) => Promise<Entry | undefined>) | undefined;
+}
+
+export interface Request extends Question, Loading {
   /** Background work: it queues behind callers, and is spared probation. */
   readonly warm: boolean;
 }

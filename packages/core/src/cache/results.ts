@@ -1,7 +1,7 @@
 import type { Changes, Moment } from '../changes/changes.js';
 import type { Dependent } from '../changes/mirror.js';
 import { type Subjects, scopePath, subjectsOfResult } from '../changes/subjects.js';
-import { Entry } from '../entry/entry.js';
+import { Entry, UNTOUCHED } from '../entry/entry.js';
 import { encodeEntry, stampEntry } from '../entry/format.js';
 import { keySubject } from '../entry/keys.js';
 import type { Region } from '../entry/vectors.js';
@@ -14,6 +14,8 @@ import type { Question } from './request.js';
 export interface LoadNotes {
   ttl: number | undefined;
   regions: Region[];
+  /** The similar question's result that this one was made from, and does not outlive. */
+  borrowedFrom?: Entry;
 }
 
 export interface Loaded {
@@ -39,19 +41,27 @@ export class Results {
   /** Throws if the value cannot be stored. */
   fromLoad(question: Question, id: string, value: unknown, start: Moment, notes: LoadNotes): Loaded {
     const { settings } = question;
-    const now = this.clock.now();
+    const { borrowedFrom } = notes;
+    const loadedAt = borrowedFrom?.loadedAt ?? this.clock.now();
     const isEmpty = settings.isEmpty(value);
     const cited = this.#cited(question, value);
-    const { drops, outdates } = this.#subjects(question, cited, isEmpty);
+    // With `near`, even a plain key says that a new document could change it.
+    const { drops, outdates } = this.#subjects(question, cited, isEmpty || notes.regions.length > 0);
     // Any vector at all could enter an empty result.
     const regions = isEmpty ? [] : notes.regions;
     const ttl = notes.ttl ?? (isEmpty ? Math.min(settings.emptyTtl, settings.ttl) : settings.ttl);
     const { dropsAt, outdatesAt } = this.changes.settling({ drops, outdates, regions }, start.startedAt);
-    const expiresAt = Math.min(this.#expiry(question, ttl, now), outdatesAt, dropsAt);
-    const keepUntil = ttl === 0 ? now : Math.min(expiresAt + staleFor(question), dropsAt);
-    const loadTime = Math.max(0, now - start.startedAt);
+    const expiresAt = Math.min(
+      this.#expiry(question, ttl, loadedAt),
+      outdatesAt,
+      dropsAt,
+      borrowedFrom?.expiresAt ?? UNTOUCHED,
+    );
+    const keepUntil = ttl === 0 ? loadedAt : Math.min(expiresAt + staleFor(question), dropsAt);
+    const loadTime = Math.max(0, loadedAt - start.startedAt);
     const documents = listed(cited);
-    const header = { loadedAt: now, expiresAt, keepUntil, loadTime, drops, outdates, documents, regions };
+    const similar = borrowedFrom !== undefined;
+    const header = { loadedAt, expiresAt, keepUntil, loadTime, drops, outdates, documents, regions, similar };
     const entry = this.stamp(id, encodeEntry(header, value, this.platform), start);
     return { entry, settlesAt: Math.min(dropsAt, outdatesAt) };
   }
@@ -99,12 +109,12 @@ export class Results {
     return [...new Set(source.kind === 'byId' ? [query, ...cited] : cited)];
   }
 
-  #subjects({ source, settings }: Question, cited: Cited, isEmpty: boolean): Subjects {
+  #subjects({ source, settings }: Question, cited: Cited, isOpenEnded: boolean): Subjects {
     return subjectsOfResult({
       strategy: settings.strategy,
       path: scopePath(settings.scope, this.platform),
       documents: listed(cited),
-      openEnded: isEmpty || source.kind === 'retriever',
+      openEnded: isOpenEnded || source.kind === 'retriever',
     });
   }
 }

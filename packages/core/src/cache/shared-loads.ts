@@ -42,8 +42,9 @@ export class SharedLoads {
       isShared = next.joined > 0;
       landing = await this.#join(next, request);
     }
+    if (landing.entry?.similar) request.source.counters.similarHits++;
     if (isShared || landing.source !== 'origin') {
-      request.source.counters.sharedLoads++;
+      if (isShared || landing.source !== 'similar') request.source.counters.sharedLoads++;
       request.source.counters.originTimeSaved += landing.entry?.loadTime ?? 0;
     }
     return landing;

@@ -6,6 +6,8 @@ export interface ReadStats {
   hitsByTier: Record<string, number>;
   /** Stale answers: hits under `staleWhileRevalidate`, and misses saved by `staleIfError`. */
   staleHits: number;
+  /** Approximate answers: misses answered from a similar question's candidates, and hits on those answers. */
+  similarHits: number;
   misses: number;
   missesByReason: Partial<Record<MissReason, number>>;
   /** Calls to the loader, refreshes and warming included. */
@@ -54,6 +56,7 @@ export class Counters {
   readonly lowerHits = new Map<string, number>();
   readonly misses = new Map<MissReason, number>();
   staleHits = 0;
+  similarHits = 0;
   loads = 0;
   failedLoads = 0;
   sharedLoads = 0;
@@ -79,6 +82,7 @@ export function readStats(all: readonly Counters[]): ReadStats {
     hits: sum(hits.values()),
     hitsByTier: Object.fromEntries(hits),
     staleHits: total('staleHits'),
+    similarHits: total('similarHits'),
     misses: sum(misses.values()),
     missesByReason: Object.fromEntries(misses),
     loads: total('loads'),

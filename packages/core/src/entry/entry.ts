@@ -1,5 +1,5 @@
 import type { Platform } from '../support/platform.js';
-import { AT, HAS_REGIONS, isSound, type Notes, PROMOTED, seal, viewOf } from './format.js';
+import { AT, HAS_REGIONS, isSound, type Notes, PROMOTED, SIMILAR, seal, viewOf } from './format.js';
 import { keySubject } from './keys.js';
 import type { Stamp } from './stamp.js';
 import { decodeValue } from './value/index.js';
@@ -17,6 +17,8 @@ export class Entry implements Stamp {
   readonly expiresAt: number;
   readonly keepUntil: number;
   readonly loadTime: number;
+  /** Made from a similar question's result, and so approximate. */
+  readonly similar: boolean;
 
   // Kept by `Changes`.
   /** When this instance began to load it; never, if it came from a tier. */
@@ -61,6 +63,7 @@ export class Entry implements Stamp {
     this.expiresAt = view.getFloat64(AT.expiresAt, true);
     this.keepUntil = view.getFloat64(AT.keepUntil, true);
     this.loadTime = view.getFloat32(AT.loadTime, true);
+    this.similar = this.#has(SIMILAR);
   }
 
   get keySubject(): number {

@@ -37,6 +37,7 @@ export const AT = {
 /** This copy is past probation, so a hit need not write it again. */
 export const PROMOTED = 1;
 export const HAS_REGIONS = 2;
+export const SIMILAR = 4;
 
 export type Notes = readonly [documents: readonly string[] | undefined, regions: readonly Region[]];
 
@@ -51,6 +52,8 @@ export interface EntryHeader {
   readonly outdates: readonly number[];
   readonly documents: readonly string[] | undefined;
   readonly regions: readonly Region[];
+  /** Made from a similar question's result. */
+  readonly similar?: boolean;
 }
 
 export const viewOf = (bytes: Uint8Array): DataView =>
@@ -93,7 +96,7 @@ export function encodeEntry(header: EntryHeader, value: unknown, platform: Platf
   view.setUint32(AT.value, front.length, true);
   view.setUint16(AT.dropCount, drops.length, true);
   view.setUint8(AT.outdateCount, outdates.length);
-  view.setUint8(AT.flags, regions.length > 0 ? HAS_REGIONS : 0);
+  view.setUint8(AT.flags, (regions.length > 0 ? HAS_REGIONS : 0) | (header.similar ? SIMILAR : 0));
   for (let i = 0; i < subjects.length; i++) view.setFloat64(AT.subjects + 8 * i, subjects[i] as number, true);
   return bytes;
 }

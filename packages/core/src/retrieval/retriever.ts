@@ -6,7 +6,7 @@ import {
   withEntryOptions,
 } from '../cache/entry-options.js';
 import type { Lookup } from '../cache/reader.js';
-import type { LoadContext, Request } from '../cache/request.js';
+import type { LoadContext, Loading, Question, Request } from '../cache/request.js';
 import { normalizeQuery, writeParams } from '../entry/key-text.js';
 import { keyOf, keyPrefix } from '../entry/keys.js';
 import { copyValue } from '../entry/value/index.js';
@@ -48,7 +48,7 @@ export interface Retriever<Params, Value> {
   ): Promise<WarmReport>;
 }
 
-const RETRIEVER_CHECKS = {
+export const RETRIEVER_CHECKS = {
   normalize: callback<(query: string) => unknown>,
   validate: callback<(query: string, params: unknown) => unknown>,
   ...SOURCE_CHECKS,
@@ -56,14 +56,21 @@ const RETRIEVER_CHECKS = {
 
 const NO_PARAMS = Object.freeze({});
 
+/** How one question is loaded. */
+type LoaderFor<Params> = (question: Question, params: Params) => Loading;
+
+export function calling<Params>(retrieve: Retrieve<Params, unknown>): LoaderFor<Params> {
+  callback(retrieve, 'retrieve');
+  return ({ query }, params) => ({ load: (context) => retrieve(query, params, context) });
+}
+
 export function createRetriever<Params, Value>(
   engine: Engine,
   name: string,
-  retrieve: Retrieve<Params, Value>,
+  loaderFor: LoaderFor<Params>,
   options: unknown,
 ): Retriever<Params, Value> {
   label(name, "A retriever's name");
-  callback(retrieve, 'retrieve');
   const checked = checkOptions(options, RETRIEVER_CHECKS);
   const { normalize, validate } = checked;
   const defaults = withEntryOptions(engine.defaults, checked);
@@ -87,14 +94,8 @@ export function createRetriever<Params, Value>(
   ): Request {
     // 1. the key is made; 2. the caller reuses its params object; 3. the loader would see other params.
     const asKeyed = copyValue(params) as Params;
-    return {
-      source,
-      key,
-      query,
-      settings,
-      load: (context) => retrieve(query, asKeyed, context),
-      warm: isWarm,
-    };
+    const { load, reuse } = loaderFor({ source, key, query, settings }, asKeyed);
+    return { source, key, query, settings, load, reuse, warm: isWarm };
   }
 
   function read(query: string, params: unknown, callOptions: unknown, explain: boolean): Promise<unknown> {
