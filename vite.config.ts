@@ -78,7 +78,17 @@ function tests(): ViteUserConfig {
           extends: true,
           resolve: runtime('browser-runtime'),
           optimizeDeps: {
-            include: ['comlink', 'idb', 'fast-check', 'crc-32', '@lukeed/ms', '@noble/hashes/sha2.js'],
+            include: [
+              'react',
+              'react-dom/client',
+              'react-dom/server',
+              'comlink',
+              'idb',
+              'fast-check',
+              'crc-32',
+              '@lukeed/ms',
+              '@noble/hashes/sha2.js',
+            ],
           },
           test: {
             name: 'chromium',

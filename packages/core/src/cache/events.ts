@@ -46,8 +46,9 @@ export class Events {
   /** Read a list's length before building its event: most have no listener. */
   readonly listeners: Listeners = { hit: [], miss: [], load: [], change: [], error: [], recovered: [] };
   readonly troubles = new Map<string, Trouble>();
+  readonly #overhearers = new Set<Events['report']>();
 
-  constructor(private readonly cacheName: string) {}
+  constructor(readonly cacheName: string) {}
 
   on<Name extends EventName>(name: Name, listener: (event: CacheEvents[Name]) => unknown): () => void {
     oneOf(...Object.keys(this.listeners))(name, 'The event');
@@ -73,7 +74,14 @@ export class Events {
     }
   }
 
+  /** Hears every report, repeats included. Unlike an `error` listener, it does not silence the warning. */
+  overhear(listener: Events['report']): () => void {
+    this.#overhearers.add(listener);
+    return () => void this.#overhearers.delete(listener);
+  }
+
   readonly report = (source: string, error: unknown): void => {
+    for (const overhear of this.#overhearers) overhear(source, error);
     const message = messageOf(error);
     const trouble = this.troubles.get(source) ?? { errors: 0, lastError: '', announcedAt: 0, warned: false };
     this.troubles.set(source, trouble);

@@ -128,16 +128,15 @@ export class Reader {
     if (settings.signal?.aborted) throw settings.signal.reason;
     this.countMiss(request, reason);
     try {
-      return this.#present(
-        await this.parts.loads.load(request, search.id, search.confirmed),
-        reason,
-        explain,
-      );
+      const landing = await this.parts.loads.load(request, search.id, search.confirmed);
+      if (landing.entry) request.served?.(landing.entry);
+      return this.#present(landing, reason, explain);
     } catch (error) {
       // Judged now, not before the load: its document may have been removed in the meantime.
       if (!entry || request.warm || settings.signal?.aborted || !this.#isWithin(entry, settings.staleIfError))
         throw error;
       request.source.counters.staleHits++;
+      request.served?.(entry);
       return explain ? this.#explain(entry, source, true, reason) : this.parts.stack.valueOf(entry);
     }
   }
@@ -160,6 +159,7 @@ export class Reader {
     if (fresh && settings.refreshAhead > 0 && isDue(entry, settings, clock.now()))
       refresher.schedule(request, entry, false);
     this.#countHit(request.source, request.query, entry, source, !fresh);
+    request.served?.(entry);
     return explain ? this.#explain(entry, source, !fresh, fresh ? undefined : reason) : stack.valueOf(entry);
   }
 

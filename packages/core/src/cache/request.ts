@@ -45,4 +45,6 @@ export interface Loading {
 export interface Request extends Question, Loading {
   /** Background work: it queues behind callers, and is spared probation. */
   readonly warm: boolean;
+  /** Told which entry answered, if one did. */
+  readonly served?: (entry: Entry) => void;
 }

@@ -64,6 +64,14 @@ export function calling<Params>(retrieve: Retrieve<Params, unknown>): LoaderFor<
   return ({ query }, params) => ({ load: (context) => retrieve(query, params, context) });
 }
 
+interface RetrieverInside {
+  readonly engine: Engine;
+  request(query: string, params: unknown, callOptions: unknown): Request;
+}
+
+/** For what follows a result after it has been read, such as the React hook. */
+export const insides = new WeakMap<object, RetrieverInside>();
+
 export function createRetriever<Params, Value>(
   engine: Engine,
   name: string,
@@ -125,5 +133,12 @@ export function createRetriever<Params, Value>(
     warm(engine, defaults, queries, warmOptions, (query, settings, params = NO_PARAMS) =>
       requestFor(keyFor(query, params, settings), query, params, settings, true),
     );
+  insides.set(search, {
+    engine,
+    request(query, params = NO_PARAMS, call) {
+      const settings = settingsOfCall(defaults, call);
+      return requestFor(keyFor(query, params, settings), query, params, settings);
+    },
+  });
   return search as unknown as Retriever<Params, Value>;
 }
