@@ -1,4 +1,4 @@
-import { decodeChange } from '../changes/change.js';
+import { type Change, decodeChange } from '../changes/change.js';
 import type { ChangeNotice, Changes } from '../changes/changes.js';
 import { precedes, type Stamp } from '../entry/stamp.js';
 import { coalesced, pacer } from '../support/async.js';
@@ -24,6 +24,8 @@ const DELAY_MS = 200;
 const RETRY_MS = 2000;
 /** A tier's note of progress is renewed this often even with nothing to erase, so the log still reaches it. */
 const NOTE_EVERY = 5000;
+/** How many of the latest changes can still be erased if the log becomes unreachable. */
+const REMEMBERED = 1000;
 const NOWHERE: Stamp = { epoch: 0, position: 0 };
 
 /**
@@ -36,6 +38,7 @@ export class Eraser {
   /** Where this instance began in the log, and the last change that calls for erasure. */
   #joinedAt = NOWHERE;
   #needed = NOWHERE;
+  #remembered: { readonly change: Change; readonly place: Stamp }[] = [];
   #memoryIsDirty = false;
   #stopTimer: Cancel | undefined;
   #closed = false;
@@ -48,6 +51,7 @@ export class Eraser {
   readonly run = coalesced(async () => {
     this.#stopTimer?.();
     this.#stopTimer = undefined;
+    const last = this.#needed;
     const levels = this.parts.stack.levels.filter((level) => level.started);
     const outcomes = await Promise.allSettled([
       this.#sweepMemory(),
@@ -55,6 +59,7 @@ export class Eraser {
     ]);
     // The guards have reported what went wrong.
     if (outcomes.some((outcome) => outcome.status === 'rejected')) this.#runLater(RETRY_MS);
+    else this.#remembered = this.#remembered.filter(({ place }) => precedes(last, place));
   });
 
   close(): void {
@@ -68,9 +73,14 @@ export class Eraser {
     if (notice.type === 'joined' || notice.type === 'history') this.#joinedAt = place;
     if (!('change' in notice) || callsForErasure(notice.change)) {
       if (notice.type !== 'unlogged') this.#needed = place;
+      if (notice.type === 'logged') this.#remember(notice.change, place);
       this.#memoryIsDirty = true;
     } else if (place.position % NOTE_EVERY !== 0) return;
     this.#runLater(DELAY_MS);
+  }
+
+  #remember(change: Change, place: Stamp): void {
+    if (this.#remembered.push({ change, place }) > 2 * REMEMBERED) this.#remembered.splice(0, REMEMBERED);
   }
 
   #runLater(delay: number): void {
@@ -97,22 +107,34 @@ export class Eraser {
     const { guard, tier } = level;
     const target = changes.follower.place;
     const needed = this.#needed;
-    if (target.epoch === 0) return;
+    if (target.epoch === 0 && !changes.publisher.isFailing) return;
     // 1. a write leaves the queue; 2. its document is removed, and erased; 3. the write lands.
     await level.writes.drained();
     const progress = this.#progress.get(level) ?? (await this.#resume(level));
 
     // A change that cannot reach the log has no place yet, but everything stored so far is older.
     const end = { epoch: target.epoch, position: Number.MAX_SAFE_INTEGER };
-    const unlogged = changes.publisher.isFailing
-      ? erasuresFor(changes.publisher.unlogged, () => end, modelMark)
-      : [];
-    await this.#carryOut(level, unlogged);
-    if (unlogged.length > 0) await guard.background(() => tier.finishErasure(progress.erased));
+    if (changes.publisher.isFailing) {
+      const erasures = erasuresFor(changes.publisher.unlogged, () => end, modelMark);
+      await this.#eraseAhead(level, erasures, progress.erased);
+    }
+    if (target.epoch === 0) return;
 
     const hasWork = precedes(progress.erased, needed);
     for (let from = progress.erased; hasWork && precedes(from, target); ) {
-      const page = await changes.follower.read(from);
+      const page = await changes.follower.read(from).catch(async (error) => {
+        // 1. a removal resolves; 2. the log goes down; 3. `flush` would leave the text in a tier that is up.
+        const due = this.#remembered.filter(
+          ({ place }) => place.epoch === target.epoch && precedes(from, place),
+        );
+        const known = due.map(({ change }) => change);
+        await this.#eraseAhead(
+          level,
+          erasuresFor(known, (i) => due[i]?.place as Stamp, modelMark),
+          from,
+        );
+        throw error;
+      });
       const { epoch } = page.head;
       // The follower will find the new epoch too, and call for another pass.
       if (epoch !== target.epoch) return;
@@ -141,8 +163,16 @@ export class Eraser {
     const isAhead = noted.epoch === this.#joinedAt.epoch && noted.position > this.#joinedAt.position;
     const erased = isAhead ? this.#joinedAt : noted;
     const progress = { erased, noted };
-    this.#progress.set(level, progress);
+    // Before this instance has joined the log, it cannot tell whether the note is ahead of it.
+    if (this.#joinedAt.epoch !== 0) this.#progress.set(level, progress);
     return progress;
+  }
+
+  /** Erases without the log, so the tier's note stays at `erased`. */
+  async #eraseAhead(level: Level, erasures: readonly Erasure[], erased: Stamp): Promise<void> {
+    if (erasures.length === 0) return;
+    await this.#carryOut(level, erasures);
+    await level.guard.background(() => level.tier.finishErasure(erased));
   }
 
   async #carryOut({ guard, tier }: Level, erasures: readonly Erasure[]): Promise<void> {

@@ -21,20 +21,24 @@ export class SharedLoads {
   /** `confirmed` tells whether the caller found the change log current when it arrived. */
   async load(request: Request, id: string, confirmed: boolean): Promise<Landing> {
     const { changes, clock } = this.parts;
-    const flight = this.#flightFor(request, id);
+    const earlier = this.#flights.get(request.key);
+    const flight = this.#flightFor(request, id, earlier);
     const { start, joined } = flight;
-    const { version } = changes;
     const arrivedAt = clock.now();
+    // Asked now: by the time the result lands, a later change or a reset may have hidden a window that has ended.
+    const isLate = start !== undefined && changes.hasMovedOn(start, arrivedAt);
     let landing = await this.#join(flight, request);
 
     // 1. a load begins; 2. a document changes; 3. this caller joins; 4. the result turns out to cite it.
     // What a result cites is known only when it lands, so that is when a late caller judges it.
     const { entry, settlesAt } = landing;
-    const overtaken =
+    const missedChange =
       start !== undefined &&
-      ((start.version !== version && (!entry || changes.judge(entry) !== UNTOUCHED)) ||
-        settlesAt <= arrivedAt ||
-        !(confirmed || changes.trustsOwn(start, arrivedAt)));
+      ((isLate && (!entry || changes.judge(entry) !== UNTOUCHED)) || settlesAt <= arrivedAt);
+    // 1. a flight confirms the log and asks a slow tier; 2. the log is cut off, and changes; 3. this caller
+    // fails to confirm it, and joins; 4. the tier answers with a result that only the flight could trust.
+    const unvouched = start ?? (flight === earlier && landing.source !== 'origin' ? entry : undefined);
+    const overtaken = missedChange || (!confirmed && unvouched && !changes.trustsOwn(unvouched, arrivedAt));
     let isShared = joined > 0;
     if (overtaken) {
       // Any flight there is now was launched after this caller arrived, so it need not be judged.
@@ -60,9 +64,8 @@ export class SharedLoads {
     return this.#flights.join(flight, signal);
   }
 
-  #flightFor(request: Request, id: string): LoadFlight {
+  #flightFor(request: Request, id: string, flight: LoadFlight | undefined): LoadFlight {
     const { changes, results } = this.parts;
-    const flight = this.#flights.get(request.key);
     if (!flight) return this.#launch(request, id);
     const { start } = flight;
     if (!start) return flight;

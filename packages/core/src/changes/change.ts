@@ -18,9 +18,15 @@ export interface Change {
   /** Unit vectors of everything that the change puts into the index, and the mark of their model. */
   readonly vectors?: readonly Float32Array[];
   readonly model?: string;
-  /** How long the origin may lag behind this change, if longer than `indexLag`. */
+  /**
+   * How long the origin may lag behind this change, if longer than `indexLag`. A `clear` has no such window
+   * unless it has this, as one that stands in for unknown changes must.
+   */
   readonly lag?: number;
 }
+
+/** Stands in for changes that could have said anything, and that the origin may not reflect yet. */
+export const unknownChange = (at: number): Change => ({ kind: 'clear', at, lag: 0 });
 
 /*
  * A record, version 1: "1", a checksum in base 36, then the change as JSON with its vectors in base64.
@@ -36,7 +42,7 @@ export function encodeChange(change: Change): string {
 /** A record that is damaged, or from a later version, could have said anything: it counts as `clear`. */
 export function decodeChange(record: string): Change {
   const json = record.slice(record.indexOf('{'));
-  if (frame(json) !== record) return { kind: 'clear', at: 0 };
+  if (frame(json) !== record) return unknownChange(0);
   const change = JSON.parse(json);
   if (change.vectors)
     change.vectors = change.vectors.map((text: string) => new Float32Array(fromBase64(text).buffer));

@@ -1,12 +1,12 @@
 import { DROPPED, type Entry, UNTOUCHED } from '../entry/entry.js';
 import type { Stamp } from '../entry/stamp.js';
 import type { Guard } from '../support/guard.js';
-import type { Change } from './change.js';
+import { type Change, unknownChange } from './change.js';
 import { Follower, type FollowerSettings } from './follower.js';
 import type { ChangeLog } from './log.js';
 import { type Dependent, Mirror, type Settling } from './mirror.js';
 import { Publisher } from './publisher.js';
-import type { Mark } from './tables.js';
+import { indexAfter, type Mark } from './tables.js';
 
 /** What an instance knew when a load began. */
 export interface Moment extends Stamp {
@@ -44,6 +44,7 @@ export class Changes {
   #mirror = new Mirror();
   #trustOwnLoadsFrom = 0;
   #recent: Unsettled[] = [];
+  #longestLag: number;
   readonly #deadEpochs = new Set([0]);
   readonly #listeners = new Set<(notice: ChangeNotice) => void>();
 
@@ -52,6 +53,7 @@ export class Changes {
     guard: Guard | undefined,
     private readonly settings: ChangeSettings,
   ) {
+    this.#longestLag = settings.indexLag;
     this.follower = new Follower(log, guard, settings, {
       changed: (change, position, isNews) => this.#follow(change, position, isNews),
       lost: (place, isNews) => this.#startAfresh(place, isNews),
@@ -81,6 +83,12 @@ export class Changes {
   moment(): Moment {
     const { epoch, position } = this.follower.place;
     return { epoch, position, version: this.version, startedAt: this.settings.clock.now() };
+  }
+
+  /** Whether any change has been made, or has settled, since then. */
+  hasMovedOn({ version, startedAt }: Moment, now: number): boolean {
+    const next = this.#recent[indexAfter(this.#recent, 'settlesAt', startedAt)];
+    return version !== this.version || (next !== undefined && next.settlesAt <= now);
   }
 
   /** While the log cannot be reached, an instance still trusts what it has just loaded itself. */
@@ -168,18 +176,27 @@ export class Changes {
   }
 
   #mark(change: Change, position: number, isNews: boolean): Mark {
-    const { clock, indexLag, modelMark } = this.settings;
+    const { clock, modelMark } = this.settings;
     const now = clock.now();
     const at = Math.min(change.at, now);
-    const lags = !change.key && change.kind !== 'clear';
+    const lags = !change.key && (change.kind !== 'clear' || change.lag !== undefined);
     // News is timed by this instance's clock: the writer's may be behind, which would cut the window short.
-    const settlesAt = lags ? (isNews ? now : at) + Math.max(indexLag, change.lag ?? 0) : 0;
+    const settlesAt = lags ? this.#openWindow(change, isNews ? now : at, now) : 0;
+    const vectors = change.model === modelMark ? change.vectors : undefined;
+    return { position, at, settlesAt, vectors };
+  }
+
+  /** Gives the time at which the change settles. Windows end in log order, since they are searched by halving. */
+  #openWindow(change: Change, from: number, now: number): number {
+    this.#longestLag = Math.max(this.#longestLag, change.lag ?? 0);
+    // 1. a change fails to reach the log; 2. a later one is logged; 3. the first is retried, and is older.
+    const previous = Math.min(this.#recent.at(-1)?.settlesAt ?? 0, now + this.#longestLag);
+    const settlesAt = Math.max(from + this.#longestLag, previous);
     if (settlesAt > now) {
       if ((this.#recent[this.#recent.length >>> 1]?.settlesAt ?? now) <= now) this.#recent = this.unsettled();
       this.#recent.push({ change, settlesAt });
     }
-    const vectors = change.model === modelMark ? change.vectors : undefined;
-    return { position, at, settlesAt, vectors };
+    return settlesAt;
   }
 
   #follow(change: Change, position: number, isNews: boolean): void {
@@ -195,7 +212,7 @@ export class Changes {
     this.#mirror.floor = position;
     if (isNews) {
       // A lost change may have been made a moment ago, so the origin may still lag behind it.
-      const unknown: Change = { kind: 'expireAll', at: this.settings.clock.now() };
+      const unknown = unknownChange(this.settings.clock.now());
       this.#mirror.apply(unknown, this.#mark(unknown, position, true));
     }
     this.#notify({ type: isNews ? 'lost' : 'joined' });

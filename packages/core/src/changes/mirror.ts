@@ -29,14 +29,17 @@ export class Mirror {
   readonly #drops = new Drops();
   readonly #outdatings = new Outdatings();
   readonly #expiries = new Outdatings();
+  readonly #laggingClears = new Outdatings();
   #withVectors: Mark[] = [];
   #vectorBytes = 0;
 
   apply(change: Change, mark: Mark): void {
     if (change.key) this.#keys.add(keySubject(change.key), mark);
     else if (change.kind === 'expireAll') this.#expiries.add(EVERYTHING, mark);
-    else if (clearsEverything(change)) this.floor = mark.position;
-    else {
+    else if (clearsEverything(change)) {
+      this.floor = mark.position;
+      if (mark.settlesAt > 0) this.#laggingClears.add(EVERYTHING, mark);
+    } else {
       const { drops, outdates } = subjectsOfChange(change);
       for (const subject of drops) this.#drops.add(subject, mark);
       for (const subject of outdates) this.#outdatings.add(subject, mark);
@@ -69,7 +72,7 @@ export class Mirror {
 
   /** The changes that the origin may not have reflected yet when a load began at `startedAt`. */
   settling(result: Omit<Dependent, 'keySubject'>, startedAt: number): Settling {
-    let dropsAt = UNTOUCHED;
+    let dropsAt = this.#laggingClears.settlesAfter(EVERYTHING, startedAt, always);
     let outdatesAt = this.#expiries.settlesAfter(EVERYTHING, startedAt, always);
     if (startedAt < this.#drops.settlesAt) {
       for (const subject of result.drops)

@@ -2,7 +2,7 @@ import type { Stamp } from '../entry/stamp.js';
 import { backoff, coalesced } from '../support/async.js';
 import type { Cancel, Clock } from '../support/clock.js';
 import { ChangeNotLoggedError, ConfigurationError, messageOf } from '../support/errors.js';
-import { type Change, encodeChange } from './change.js';
+import { type Change, encodeChange, unknownChange } from './change.js';
 import type { Follower } from './follower.js';
 import { LOG_BOUNDS, PAGE_BOUNDS } from './log.js';
 import { countWithin } from './memory-log.js';
@@ -122,8 +122,9 @@ export class Publisher {
     if (!newest || this.#closed) return;
     if (this.#queue.length > LOG_BOUNDS.records || this.#bytes > LOG_BOUNDS.bytes) {
       // More than the log could hold would make every instance start afresh anyway.
-      const change: Change = { kind: 'clear', at: newest.change.at };
-      this.#restart([{ change, record: encodeChange(change), mark: newest.mark }]);
+      const change = unknownChange(newest.change.at);
+      const settlesAt = this.#queue.reduce((last, { mark }) => Math.max(last, mark.settlesAt), 0);
+      this.#restart([{ change, record: encodeChange(change), mark: { ...newest.mark, settlesAt } }]);
       this.#rejected = 0;
     }
     this.#stopRetry = this.clock.setTimer(this.send, backoff(this.#failures++, 100, 1000), true);

@@ -75,7 +75,7 @@ export function subjectsOfResult({ strategy, path, documents, openEnded }: Resul
   // Every change reaches an unscoped versioned result, so it needs no index of its documents.
   if (cites && !(dropsWithAll && path.length === 0)) {
     if (documents) for (const id of documents) drops.push(fingerprint(id));
-    else if (!dropsWithAll) drops.push(ANY_DOCUMENT);
+    else drops.push(ANY_DOCUMENT);
   }
   return { drops, outdates: openEnded && outdatedBy ? heardBy(outdatedBy, path) : [] };
 }

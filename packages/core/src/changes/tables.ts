@@ -113,16 +113,27 @@ export class Outdatings extends Generations<Mark[]> {
   #first(subject: number, order: 'position' | 'settlesAt', after: number, reaches: Reach): Mark | undefined {
     for (const marks of [this.old?.get(subject), this.young.get(subject)]) {
       if (!marks) continue;
-      let low = 0;
-      for (let high = marks.length; low < high; ) {
-        const middle = (low + high) >>> 1;
-        if ((marks[middle] as Mark)[order] > after) high = middle;
-        else low = middle + 1;
+      for (let i = indexAfter(marks, order, after); i < marks.length; i++) {
+        if (reaches(marks[i] as Mark)) return marks[i];
       }
-      for (; low < marks.length; low++) if (reaches(marks[low] as Mark)) return marks[low];
     }
     return undefined;
   }
+}
+
+/** In a list sorted by `field`, where the items above `value` begin. */
+export function indexAfter<Field extends string>(
+  items: readonly Record<Field, number>[],
+  field: Field,
+  value: number,
+): number {
+  let low = 0;
+  for (let high = items.length; low < high; ) {
+    const middle = (low + high) >>> 1;
+    if ((items[middle] as Record<Field, number>)[field] > value) high = middle;
+    else low = middle + 1;
+  }
+  return low;
 }
 
 export type Reach = (mark: Mark) => boolean;
