@@ -6,6 +6,7 @@ export const about = await api<About>('about');
 
 export const cache = createCache({
   name: about.cacheName,
+  feed: '/api/changes',
   // Far less than an application would keep, so that you can watch answers move down to sql.js.
   memory: { maxEntries: 4 },
 });

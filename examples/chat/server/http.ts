@@ -1,6 +1,6 @@
 import type { AddressInfo } from 'node:net';
 import Fastify, { type FastifyInstance } from 'fastify';
-import type { Cache } from 'ragtier';
+import { type Cache, changeFeed, toNodeHandler } from 'ragtier';
 import type { About, Answer } from '../protocol.js';
 import type { Corpus } from './corpus.js';
 import type { Engine } from './engine.js';
@@ -45,6 +45,8 @@ export function createApp(cache: Cache, engine: Engine, corpus: Corpus, about: A
       return { passages: value, source };
     },
   );
+  // Everyone here may read every document. With users, give `{ scope }` for the one who is signed in.
+  app.get('/api/changes', toNodeHandler(changeFeed(cache, { authorize: () => true })));
   app.get('/api/about', () => about);
   app.get('/api/stats', () => cache.stats());
   app.get('/api/documents', () => corpus.list());

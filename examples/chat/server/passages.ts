@@ -2,7 +2,7 @@ import MarkdownIt from 'markdown-it';
 import type { Block, Passage } from '../protocol.js';
 
 const PASSAGE_LENGTH = 900;
-const FRONT_MATTER = /^---[ \t]*\n(?=[\w"'#]).*?\n(?:---|\.\.\.)[ \t]*(?:\n|$)/s;
+const FRONT_MATTER = /^---[ \t]*\n(?=(?:#[^\n]*\n|\n)*["']?[\w-]+["']?:).*?\n(?:---|\.\.\.)[ \t]*(?:\n|$)/s;
 /** Anchors and comments, which no reader of the rendered page would see. */
 const INVISIBLE = /<a (?:id|name)="[^"]*"><\/a>|<!--.{0,2000}?-->/g;
 /** Up to a passage's length, ending between words if it can. */
@@ -51,5 +51,9 @@ export function passagesOf(document: string, text: string): Passage[] {
       open.blocks.push({ kind: block.kind, text: piece.trimEnd() });
     }
   }
+  // A note that is nothing but a heading can still be found.
+  const title = headings.filter(Boolean).join(' › ');
+  if (passages.length === 0 && title)
+    return [{ document, heading: '', blocks: [{ kind: 'prose', text: title }] }];
   return passages;
 }
