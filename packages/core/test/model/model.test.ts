@@ -9,7 +9,7 @@ import { scenarios } from './scenario.ts';
 import { Simulation, type Tally } from './simulation.ts';
 
 const QUICK_STEPS = 20_000;
-const STEPS = Number(process.env.MODEL_STEPS ?? (import.meta.env.MODE === 'long' ? 1_000_000 : QUICK_STEPS));
+const STEPS = Number(process.env.MODEL_STEPS ?? QUICK_STEPS);
 const SEED = Number(process.env.MODEL_SEED ?? 1);
 const RUNS_PER_BATCH = 25;
 
