@@ -1,5 +1,7 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { FeedMessage } from '@ragtier/core/backend';
 import { type ChangeLog, changeFeed, createCache, memoryChangeLog, toNodeHandler } from '@ragtier/node';
+import { readMessages } from '../../packages/browser/src/feed/messages.js';
 
 export type FeedServer = ReturnType<typeof feedServer>;
 
@@ -52,4 +54,21 @@ export function feedServer(options = {}, feedOptions = {}, log: ChangeLog = memo
     },
   };
   return server;
+}
+
+/** Reads a feed's response in the background, as a browser would. */
+export function listen(response: Response) {
+  const messages: FeedMessage[] = [];
+  const read = async () => {
+    for await (const batch of readMessages(response)) messages.push(...batch);
+  };
+  return {
+    messages,
+    ended: read().then(
+      () => 'cleanly',
+      () => 'abruptly',
+    ),
+    changes: () => messages.flatMap((message) => message.changes),
+    last: () => messages.at(-1) as FeedMessage,
+  };
 }

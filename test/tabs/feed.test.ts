@@ -69,6 +69,8 @@ describe.runIf(hasChromium)('the feed in real tabs', () => {
   });
 
   it('expires what it loads while the server may lag, when that window ends', async () => {
+    // What a server finds in the log when it starts is of unknown age, and would put every result in a window.
+    await server.cache.flush();
     await server.cache.documents.updated('q');
     const tab = await openWithResults();
     const lifeOf = (query: string) =>
@@ -152,6 +154,36 @@ describe.runIf(hasChromium)('the feed in real tabs', () => {
     expect(await sourceOf(tab, 'q')).toBe('origin');
     await tab.reload();
     expect(await sourceOf(tab, 'q')).toBe('indexedDB');
+  });
+
+  it("follows the new user's scope after clear()", async () => {
+    const tab = await openWithResults();
+    await streams(1);
+    server.grant = { scope: 'rival' };
+    await tab.run(() => cache.clear());
+    await tab.ask('q');
+    expect(await holds(tab, 'q')).toBe(true);
+    await server.cache.documents.added('new', { scope: 'rival' });
+    await drops(tab, 'q');
+  });
+
+  it("uses the application's own fetch, and refuses a wrong option at once", async () => {
+    const tab = await site().openTab();
+    const [urls, errors] = await tab.run(async () => {
+      const urls = [];
+      const own = (url, init) => urls.push(new URL(url).searchParams.get('team')) && fetch(url, init);
+      await ragtier.createCache({ name: 'own', feed: { url: '/api/feed?team=7', fetch: own } }).get('key');
+      const errors = ['', {}, { url: '/', fetch: 1 }, 'http://'].map((feed) => {
+        try {
+          return ragtier.createCache({ name: 'wrong', feed });
+        } catch (error) {
+          return error.code;
+        }
+      });
+      return [urls, errors];
+    });
+    expect(urls[0]).toBe('7');
+    expect(errors).toEqual(Array(4).fill('BAD_ARGUMENT'));
   });
 
   it.each([false, '/api/old-feed'])('drops what was stored under feed: %s', async (feed) => {

@@ -1,5 +1,6 @@
 // What the runtime packages build on. Applications do not need it.
 export type { BackendContext, Backends, Runtime } from './cache/runtime.js';
+export { decodeChange } from './changes/change.js';
 export { LOG_BOUNDS, type LogBounds, PAGE_BOUNDS } from './changes/log.js';
 export { buildCache, engineOf } from './create-cache.js';
 export { fingerprint } from './entry/fingerprint.js';

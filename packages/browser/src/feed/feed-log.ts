@@ -1,5 +1,5 @@
 import type { ChangeLog, Clock, LogPage, Stamp } from '@ragtier/core';
-import { type BackendContext, systemClock } from '@ragtier/core/backend';
+import { type BackendContext, decodeChange, systemClock } from '@ragtier/core/backend';
 import { watchPage } from '../tabs/page.js';
 import { LocalCopy, type SharedStore } from './local-copy.js';
 import type { FeedSource } from './option.js';
@@ -22,7 +22,7 @@ export class FeedLog implements ChangeLog {
   readonly #clock: Clock;
   #subscription: Subscription | undefined;
   #loading: Promise<void> | undefined;
-  /** The wait that every call shares when the page has just opened, or come back. */
+  /** The wait that every call shares when the page has just opened, come back or been cleared. */
   #arrival: Promise<void> | undefined;
   #patience = FIRST_PATIENCE;
   /** The server has let a call down, so no other waits for it until it has answered. */
@@ -43,7 +43,10 @@ export class FeedLog implements ChangeLog {
   async append(records: readonly string[], known: Stamp): Promise<Stamp> {
     // 1. on a first visit, a value is set; 2. the feed starts afresh; 3. its `clear` would drop the value.
     await this.#arrive();
-    return this.#copy.withLog((log) => log.append(records, known));
+    const last = await this.#copy.withLog((log) => log.append(records, known));
+    // That is how an application says that the user has changed, and so perhaps the scope to follow.
+    if (records.some((record) => decodeChange(record).kind === 'clear')) this.#arriveAgain();
+    return last;
   }
 
   async read(known: Stamp): Promise<LogPage> {
@@ -69,7 +72,7 @@ export class FeedLog implements ChangeLog {
   watch(wake: (wasDeaf?: boolean) => void): void {
     this.#wake = wake;
     const comeBack = () => {
-      this.#arrival = undefined;
+      this.#arriveAgain();
       wake(true);
     };
     this.shared?.log.watch((wasDeaf) => (wasDeaf ? comeBack() : wake()));
@@ -92,6 +95,11 @@ export class FeedLog implements ChangeLog {
   #arrive(): Promise<void> {
     this.#arrival ??= this.#waitFor(this.#ask());
     return this.#arrival;
+  }
+
+  #arriveAgain(): void {
+    this.#arrival = undefined;
+    this.#subscription?.endBackoff();
   }
 
   async #asOf(): Promise<number> {

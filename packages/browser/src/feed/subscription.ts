@@ -23,6 +23,7 @@ export class Subscription {
   series: string | undefined;
   readonly #election: Election;
   readonly #beat: number;
+  /** Set for as long as this tab leads. */
   #stream: Connection | undefined;
   #streamFailures = 0;
   #stopRetry: (() => void) | undefined;
@@ -54,9 +55,15 @@ export class Subscription {
   /** Catches up by a request that starts after this call, and tells whether that worked. */
   readonly poll = coalesced(async (): Promise<boolean> => {
     if (this.#isPaused || performance.now() < this.#nextPollAt) return false;
+    const { series } = this;
     let outcome = await this.#pollOnce();
     if (outcome === 'overtaken' && !this.#isPaused) outcome = await this.#pollOnce();
     if (this.#isPaused) return false;
+    if (outcome === 'ended' && this.#stream && (this.#pollFailures > 0 || series !== this.series)) {
+      // The server is back, or follows another scope now: the stream need not find that out for itself.
+      this.#release();
+      void this.#hold();
+    }
     if (outcome === 'ended') this.#pollFailures = 0;
     else this.#nextPollAt = performance.now() + retryDelay(this.#pollFailures++);
     // Not before, so that the stream starts from a bookmark.
@@ -73,6 +80,9 @@ export class Subscription {
 
   resume(): void {
     this.#isPaused = false;
+  }
+
+  endBackoff(): void {
     this.#nextPollAt = 0;
   }
 
