@@ -8,7 +8,7 @@ import { listen } from '../support/feed-server.js';
 const RUNS = { seed: 11, numRuns: 500 };
 const token = fc.stringMatching(/^[\w.-]{1,40}$/);
 const change = fc.oneof(
-  fc.tuple(fc.constantFrom('clear', 'expireAll')),
+  fc.tuple(fc.constantFrom('clear', 'wipe', 'expireAll')),
   fc.tuple(fc.constantFrom('added', 'updated', 'removed', 'cited'), fc.array(fc.maxSafeNat())),
 );
 const message = fc.record({
@@ -36,7 +36,7 @@ async function receive(...chunks: Uint8Array[]) {
 function expectSound(received) {
   for (const one of received) {
     expect(one.cursor).toMatch(/^[\w.-]+$/);
-    for (const { kind, at, lag, documents = [] } of recordsOfMessage(one, 5).map(decodeChange)) {
+    for (const { kind, at, lag = 0, documents = [] } of recordsOfMessage(one, 5).map(decodeChange)) {
       expect(['added', 'updated', 'removed', 'clear', 'expireAll']).toContain(kind);
       expect([at, typeof lag, documents.every(Number.isSafeInteger)]).toEqual([5, 'number', true]);
     }

@@ -6,7 +6,7 @@ import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { type FeedServer, feedServer, listen } from '../support/feed-server.js';
 
 const PATIENT = { timeout: 10_000 };
-const CLEAR = [['clear'], ['expireAll']];
+const CLEAR = [['clear']];
 const named = (kind: string, ...ids: string[]) => [kind, ids.map(fingerprint)];
 const manyIds = (count: number, prefix = '') => Array.from({ length: count }, (_, i) => `${prefix}${i}`);
 
@@ -142,13 +142,13 @@ describe('a subscriber', () => {
     await server.cache.documents.updated('recent');
     clock.advance('8s');
     const heard = await poll(server);
-    expect(heard.changes()).toEqual([['clear'], named('updated', 'recent')]);
+    expect(heard.changes()).toEqual([['wipe'], named('updated', 'recent')]);
     expect(heard.last().lag).toBe(12_000);
 
     const newcomer = start({ clock }, {}, server.log);
     expect((await poll(newcomer)).changes()).toEqual(CLEAR);
     clock.advance('30s');
-    expect((await poll(newcomer)).changes()).toEqual([['clear']]);
+    expect((await poll(newcomer)).changes()).toEqual([['wipe']]);
   });
 
   it('is given a window that ends, by a server with no bound on its lag', async () => {

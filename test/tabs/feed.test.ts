@@ -79,6 +79,14 @@ describe.runIf(hasChromium)('the feed in real tabs', () => {
     expect(await lifeOf('other')).toBeGreaterThan(30 * 60_000);
   });
 
+  it("drops everything on the server's clear, and again when its window ends", async () => {
+    const tab = await openWithResults();
+    await server.cache.clear({ scope: 'acme' });
+    await drops(tab, 'q');
+    const { expiresAt } = await tab.run(() => search.lookup('q'));
+    expect(expiresAt).toBeLessThanOrEqual(Date.now() + 30_000);
+  });
+
   it("another scope's changes drop only what cites their documents", async () => {
     const tab = await openWithResults();
     await server.cache.clear({ scope: 'rival' });

@@ -71,16 +71,12 @@ export class FeedLog implements ChangeLog {
 
   watch(wake: (wasDeaf?: boolean) => void): void {
     this.#wake = wake;
-    const comeBack = () => {
-      this.#arriveAgain();
-      wake(true);
-    };
-    this.shared?.log.watch((wasDeaf) => (wasDeaf ? comeBack() : wake()));
+    this.shared?.log.watch((wasDeaf) => (wasDeaf ? this.#arriveAgain() : wake()));
     this.#unwatch = watchPage({
       pause: () => this.#subscription?.pause(),
       resume: () => {
         this.#subscription?.resume();
-        comeBack();
+        this.#arriveAgain();
       },
     });
   }
@@ -100,6 +96,7 @@ export class FeedLog implements ChangeLog {
   #arriveAgain(): void {
     this.#arrival = undefined;
     this.#subscription?.endBackoff();
+    this.#wake(true);
   }
 
   async #asOf(): Promise<number> {

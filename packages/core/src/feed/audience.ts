@@ -4,9 +4,6 @@ import { randomId } from '../support/clock.js';
 import type { Platform } from '../support/platform.js';
 import { FEED_VERSION, type FeedChange, type FeedMessage } from './protocol.js';
 
-/** A server that has not heard of the `clear` yet may still give old answers; only `expireAll` has a lag window. */
-export const CLEAR_WITH_WINDOW: readonly FeedChange[] = [['clear'], ['expireAll']];
-
 const TOKEN_LENGTH = 16;
 
 /**
@@ -32,8 +29,7 @@ export class Audience {
       if (kind === 'set' || kind === 'delete') return [];
       const isRelated = scope.every((level, depth) => level === (this.path[depth] ?? level));
       if (!isRelated) return kind === 'updated' || kind === 'removed' ? [['cited', documents]] : [];
-      if (kind === 'clear') return CLEAR_WITH_WINDOW;
-      return [kind === 'expireAll' ? [kind] : [kind, documents]];
+      return [kind === 'clear' || kind === 'expireAll' ? [kind] : [kind, documents]];
     });
   }
 

@@ -17,10 +17,13 @@ export const FEED_QUERY = {
 export const SHORTEST_BEAT = 250;
 export const LONGEST_BEAT = 10_000;
 
-/** `cited` is an update or a removal in another scope, which matters only to results that cite the document. */
+/**
+ * `cited` is an update or a removal in another scope, which matters only to results that cite the document.
+ * `wipe` is a `clear` for changes so old that no server lags behind them.
+ */
 export type FeedChange =
   | readonly [kind: 'added' | 'updated' | 'removed' | 'cited', fingerprints: readonly number[]]
-  | readonly [kind: 'clear' | 'expireAll'];
+  | readonly [kind: 'clear' | 'wipe' | 'expireAll'];
 
 export interface FeedMessage {
   readonly version: typeof FEED_VERSION;
@@ -31,7 +34,7 @@ export interface FeedMessage {
   /** How long the server's answers may lag behind a change. */
   readonly lag: number;
   readonly changes: readonly FeedChange[];
-  /** The subscriber's place is unknown or gone, so `changes` begins with a `clear`. */
+  /** The subscriber's place is unknown or gone, so `changes` begins with a `clear` or a `wipe`. */
   readonly afresh?: true;
   /**
    * Every change resolved up to this many milliseconds after the request arrived has now been sent. Counting
@@ -42,11 +45,13 @@ export interface FeedMessage {
 
 const isToken = (value: unknown) => typeof value === 'string' && /^[\w.-]{1,200}$/.test(value);
 
+const dropsAll = (kind: unknown) => kind === 'clear' || kind === 'wipe';
+
 function isChange(value: unknown): boolean {
   if (!Array.isArray(value)) return false;
   const [kind, fingerprints] = value;
   return value.length === 1
-    ? kind === 'clear' || kind === 'expireAll'
+    ? dropsAll(kind) || kind === 'expireAll'
     : value.length === 2 &&
         ['added', 'updated', 'removed', 'cited'].includes(kind) &&
         Array.isArray(fingerprints) &&
@@ -64,7 +69,7 @@ export function parseFeedMessage(json: string): FeedMessage {
     message.lag >= 0 &&
     Array.isArray(message.changes) &&
     message.changes.every(isChange) &&
-    (message.afresh === undefined || (message.afresh === true && message.changes[0]?.[0] === 'clear')) &&
+    (message.afresh === undefined || (message.afresh === true && dropsAll(message.changes[0]?.[0]))) &&
     (message.completeFor === undefined || Number.isFinite(message.completeFor))
   ) {
     return message;
@@ -75,12 +80,12 @@ export function parseFeedMessage(json: string): FeedMessage {
 /** A scope that no result is in, so that a change to it reaches results only through what they cite. */
 const ELSEWHERE = [2 ** 40];
 
+function toChange([kind, documents]: FeedChange, at: number, lag: number): Change {
+  if (kind === 'wipe') return { kind: 'clear', at };
+  if (kind === 'cited') return { kind: 'removed', at, documents, lag, scope: ELSEWHERE };
+  return { kind, at, documents, lag };
+}
+
 /** What a message adds to the subscriber's own log, when it is received at `at`. */
 export const recordsOfMessage = ({ changes, lag }: FeedMessage, at: number): string[] =>
-  changes.map(([kind, documents]) => {
-    const change: Change =
-      kind === 'cited'
-        ? { kind: 'removed', at, documents, lag, scope: ELSEWHERE }
-        : { kind, at, documents, lag };
-    return encodeChange(change);
-  });
+  changes.map((change) => encodeChange(toChange(change, at, lag)));

@@ -1,4 +1,4 @@
-import { type Audience, CLEAR_WITH_WINDOW } from './audience.js';
+import type { Audience } from './audience.js';
 import type { Hub, Listener } from './hub.js';
 import type { FeedChange, FeedMessage } from './protocol.js';
 
@@ -97,7 +97,7 @@ export class Subscriber implements Listener {
   /** `settled` is a position whose changes every server reflects by now, if one is known. */
   #startAfresh(settled: number | undefined): void {
     this.#position = settled ?? this.hub.position;
-    const changes: readonly FeedChange[] = settled === undefined ? CLEAR_WITH_WINDOW : [['clear']];
+    const changes: readonly FeedChange[] = [[settled === undefined ? 'clear' : 'wipe']];
     this.#queue.enqueue(this.hub.encode({ ...this.audience.message(this.#position, changes), afresh: true }));
   }
 
