@@ -24,6 +24,10 @@ export interface Loaded {
   readonly settlesAt: number;
 }
 
+/** Expiry is spread over the last `jitter` of `ttl`, and never past it. */
+export const lifeOf = (ttl: number, jitter: number, random: number): number =>
+  Math.min(ttl, Math.ceil(ttl * (1 - jitter * random)));
+
 /** Turns a value into an entry: works out what it depends on and how long it lives. */
 export class Results {
   constructor(
@@ -96,7 +100,7 @@ export class Results {
   }
 
   #expiry({ settings }: Question, ttl: number, now: number): number {
-    return now + Math.min(ttl, Math.ceil(ttl * (1 - settings.jitter * this.clock.random())));
+    return now + lifeOf(ttl, settings.jitter, this.clock.random());
   }
 
   #cited({ source, query, settings: { documents } }: Question, value: unknown): Cited {

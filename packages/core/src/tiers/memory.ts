@@ -6,6 +6,8 @@ import type { Capacity, EvictionPolicy } from './eviction/policy.js';
 export interface MemorySettings extends Capacity {
   readonly policy: EvictionPolicy;
   readonly maxAge: number;
+  /** For a simulation, whose entries stand for larger ones. */
+  readonly weigh?: (entry: Entry) => number;
 }
 
 /** What an entry costs the heap besides its bytes and its key: its record, buffer, slot and ticket. */
@@ -14,6 +16,10 @@ const ENTRY_OVERHEAD = 900;
 const DECODED_SHARE = 0.25;
 /** With that share used up, only an entry this hot displaces another, or all would take turns for nothing. */
 const HITS_TO_DISPLACE = 16;
+
+/** What an entry counts for against `maxBytes`. */
+export const memoryCost = (bytes: number, keyLength: number): number =>
+  bytes + 2 * keyLength + ENTRY_OVERHEAD;
 
 /** Objects weigh more than their bytes. */
 const decodedSize = (entry: Entry) => entry.bytes.length * 1.5 + 200;
@@ -48,7 +54,11 @@ export class Memory {
     if (this.entries.peek(key) !== entry) {
       entry.ownBytes();
       entry.inMemoryUntil = now + this.settings.maxAge;
-      this.entries.set(key, entry, entry.bytes.length + 2 * key.length + ENTRY_OVERHEAD);
+      this.entries.set(
+        key,
+        entry,
+        this.settings.weigh?.(entry) ?? memoryCost(entry.bytes.length, key.length),
+      );
     }
   }
 

@@ -5,11 +5,11 @@ import type { Layout } from './layout.js';
 import { type Argument, script } from './script.js';
 
 /**
- * Starts both scripts, and leaves a sound log behind.
+ * Starts each script, and finds out whether the log is sound.
  * KEYS: a hash with the log's state, a list with its records.
  * ARGV: the caller's epoch and position, a spare epoch, the channel, the caller's id.
  */
-const OPEN_LOG = `
+const CHECK_LOG = `
 local state, list = KEYS[1], KEYS[2]
 local function info(section)
   local text = redis.pcall('INFO', section)
@@ -33,7 +33,10 @@ if history and (history ~= saved[5] or not sound) then
   process = info('server'):match('run_id:(%x+)') or history
   sound = sound and process == saved[6] and replication:find('master_replid2:0+%s') ~= nil
 end
+`;
 
+/** Leaves a sound log behind. */
+const OPEN_LOG = `${CHECK_LOG}
 -- Redis lets a script that has begun with a deletion write on when it is out of memory.
 if not sound then
   epoch, head, count, bytes = ARGV[3], 0, 0, 0
@@ -60,7 +63,7 @@ wake()
 return { epoch, head }`);
 
 /** Takes a few records at a time, since their sizes are not known beforehand. */
-const read = script<[epoch: string, head: number, after: number, records: string[]]>(`${OPEN_LOG}
+const READ_PAGE = `
 local trimmed = head - count
 local after = epoch == ARGV[1] and math.max(trimmed, tonumber(ARGV[2])) or trimmed
 local page, size = {}, 0
@@ -72,7 +75,17 @@ while after + #page < head do
     page[#page + 1] = record
   end
 end
-return { epoch, head, after, page }`);
+return { epoch, head, after, page }`;
+
+type PageReply = [epoch: string, head: number, after: number, records: string[]];
+const read = script<PageReply>(OPEN_LOG + READ_PAGE);
+const peek = script<PageReply | null>(`${CHECK_LOG} if not sound then return false end ${READ_PAGE}`);
+
+const pageOf = ([epoch, position, after, records]: PageReply): LogPage => ({
+  head: { epoch: Number(epoch), position },
+  after,
+  records,
+});
 
 export class RedisChangeLog implements ChangeLog {
   readonly name = 'redis';
@@ -95,10 +108,13 @@ export class RedisChangeLog implements ChangeLog {
   }
 
   async read(known: Stamp): Promise<LogPage> {
-    const [epoch, position, after, records] = await this.#connection.run((client) =>
-      read(client, this.#keys, this.#opening(known)),
-    );
-    return { head: { epoch: Number(epoch), position }, after, records };
+    return pageOf(await this.#connection.run((client) => read(client, this.#keys, this.#opening(known))));
+  }
+
+  /** Like `read`, but writes nothing. It gives nothing where `read` would start the log afresh. */
+  async peek(known: Stamp): Promise<LogPage | undefined> {
+    const reply = await this.#connection.run((client) => peek(client, this.#keys, this.#opening(known)));
+    return reply ? pageOf(reply) : undefined;
   }
 
   watch(wake: () => void): void {
