@@ -9,6 +9,8 @@ export interface Passage {
   /** The document's id: its path inside the folder. */
   document: string;
   heading: string;
+  /** Where it starts, counting from 0. */
+  line: number;
   blocks: Block[];
 }
 

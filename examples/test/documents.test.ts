@@ -48,8 +48,13 @@ test.each(['\n', '\r\n'])('cuts at headings, without front matter or markup (%j)
   const text =
     '---\ntitle: Hidden\n---\n# Shop\nSee [the\nlist](x).\n\nHours\n-----\n```sh\n# not a heading\n```\n';
   expect(passagesOf('a.md', text.replaceAll('\n', newline))).toEqual([
-    { document: 'a.md', heading: 'Shop', blocks: [{ kind: 'prose', text: 'See the list.' }] },
-    { document: 'a.md', heading: 'Shop › Hours', blocks: [{ kind: 'code', text: '# not a heading' }] },
+    { document: 'a.md', heading: 'Shop', line: 4, blocks: [{ kind: 'prose', text: 'See the list.' }] },
+    {
+      document: 'a.md',
+      heading: 'Shop › Hours',
+      line: 9,
+      blocks: [{ kind: 'code', text: '# not a heading' }],
+    },
   ]);
 });
 

@@ -23,7 +23,7 @@ async function openChat(files: Record<string, string> = SHOP, options?: BrowserC
     await page.locator('#documents li').first().waitFor();
     return page;
   }
-  const restart = () => start([docs], { ...env, PORT: server.port });
+  const restart = (folder = docs) => start([folder], { ...env, PORT: server.port });
   return { docs, server, restart, openTab, page: await openTab() };
 }
 
@@ -100,6 +100,34 @@ describe.skipIf(!hasChromium)('the chat page', { timeout: 120_000 }, () => {
     writeFileSync(join(docs, 'refunds.md'), 'Refunds take 5 days.');
     await restart();
     await answer(page).toContain('5 days');
+  });
+
+  test('an open page follows the server to another folder', async () => {
+    const { page, server, restart } = await openChat();
+    await ask(page, 'refunds');
+    await server.stop();
+    await restart(folderOf({ 'other.md': 'No refunds.' }));
+    await shown(page, '#documents').toBe('other.md');
+    await page.getByRole('button', { name: 'No refunds' }).waitFor();
+    await ask(page, 'refunds');
+    await answer(page).toContain('No refunds.');
+  });
+
+  test('a citation opens its document at the passage', async () => {
+    const { page } = await openChat({
+      'long.md': `${'Filler.\r\n\r\n'.repeat(300)}# Refunds\r\nIn 14 days.`,
+    });
+    await ask(page, 'refunds');
+    await click(page, 'long.md');
+    await page.getByRole('dialog').waitFor();
+    const { rest, scrollTop } = await page
+      .getByLabel('Markdown')
+      .evaluate(({ value, selectionStart, scrollTop }: HTMLTextAreaElement) => ({
+        rest: value.slice(selectionStart),
+        scrollTop,
+      }));
+    expect(rest).toBe('In 14 days.');
+    expect(scrollTop).toBeGreaterThan(1000);
   });
 
   test('a page that was closed during a change never shows the old answer', async () => {

@@ -10,21 +10,23 @@ const problem = byId('editor-problem');
 /** The version being edited, which the server checks so that one tab cannot overwrite another's edit. */
 let version: string | undefined;
 
-function show(id: string, opened?: Document): void {
+function show(id: string, opened?: Document, line = 0): void {
   version = opened?.version;
   name.value = id;
   name.readOnly = opened !== undefined;
   text.value = opened?.text ?? '';
-  text.setSelectionRange(0, 0);
   problem.textContent = '';
   byId('remove').hidden = !opened;
   dialog.showModal();
+  const caret = text.value.split('\n', line).reduce((length, row) => length + row.length + 1, 0);
+  // A text area scrolls to its caret when it gains focus.
+  text.setSelectionRange(caret, caret);
   (opened ? text : name).focus();
 }
 
-export async function openDocument(id: string): Promise<void> {
+export async function openDocument(id: string, line = 0): Promise<void> {
   try {
-    show(id, await api<Document>('document', { id }));
+    show(id, await api<Document>('document', { id }), line);
     byId('documents-problem').textContent = '';
   } catch (error) {
     byId('documents-problem').textContent = (error as Error).message;

@@ -1,3 +1,5 @@
+import type { About } from '../protocol.js';
+import { api } from './api.js';
 import { about, cache } from './cache.js';
 import { showDocuments } from './documents.js';
 import { button, byId } from './dom.js';
@@ -40,6 +42,10 @@ function refreshSoon(): void {
 // One event for a change from anywhere: this tab, another tab, or a file on the server's disk.
 cache.on('change', refreshSoon);
 cache.on('recovered', refreshSoon);
+// The server may have come back with another folder.
+cache.on('change', async ({ kind }) => {
+  if (kind === 'reset' && (await api<About>('about')).cacheName !== about.cacheName) location.reload();
+});
 
 byId('ask').onsubmit = (event) => {
   event.preventDefault();

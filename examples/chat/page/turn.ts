@@ -13,8 +13,8 @@ function badge({ source, value }: Lookup<Answer>, time: number): HTMLElement {
   return element('span', { className: `badge ${tier}` }, `${place}${tierName(tier)} · ${duration} ms`);
 }
 
-function quote({ document, heading, blocks }: Passage, rank: number): HTMLElement {
-  const cite = button(document, () => openDocument(document), 'link');
+function quote({ document, heading, line, blocks }: Passage, rank: number): HTMLElement {
+  const cite = button(document, () => openDocument(document, line), 'link');
   return element(
     'details',
     { open: rank === 0 },

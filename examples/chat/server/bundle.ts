@@ -1,12 +1,13 @@
 import { extname } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import type { FastifyInstance } from 'fastify';
-import { build, type Rolldown } from 'vite';
+import type { Rolldown } from 'vite';
 
 const TYPES: Record<string, string> = { '.html': 'text/html', '.css': 'text/css', '.js': 'text/javascript' };
 
 /** Bundles the page in memory and serves that, so no request can name a file on disk. */
 export async function servePage(app: FastifyInstance): Promise<void> {
+  const { build } = await import('vite');
   const { output } = (await build({
     root: fileURLToPath(new URL('../page', import.meta.url)),
     configFile: false,

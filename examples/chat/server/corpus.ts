@@ -81,7 +81,7 @@ export class Corpus {
   async watch(signal: AbortSignal, onError: (error: unknown) => void): Promise<void> {
     while (!signal.aborted) {
       const start = performance.now();
-      await this.sync().catch(onError);
+      await this.sync().catch((error) => signal.aborted || onError(error));
       const rest = Math.min(Math.max(300, 20 * (performance.now() - start)), 3000);
       await sleep(rest, undefined, { signal }).catch(() => {});
     }
@@ -90,12 +90,17 @@ export class Corpus {
   async #read(): Promise<void> {
     const [files, edits] = await Promise.all([this.folder.scan(), this.overlay.read()]);
     const documents = new Map(files);
+    const hasGivenWay = [...edits].some(
+      ([id, { hides }]) => files.has(id) && files.get(id)?.version !== hides,
+    );
     for (const [id, { document, hides }] of edits) {
       // The file has changed since the edit in the page, and the later of the two wins.
       if (files.get(id)?.version !== hides) edits.delete(id);
       else if (document) documents.set(id, document);
       else documents.delete(id);
     }
+    // Or the edit would come back if the file were reverted.
+    if (hasGivenWay) await this.overlay.write(edits);
     [this.#files, this.#edits, this.documents] = [files, edits, documents];
   }
 

@@ -1,22 +1,29 @@
-import { once } from 'node:events';
 import { join } from 'node:path';
 import { createCache } from 'ragtier';
 import { servePage } from './bundle.js';
 import { Corpus } from './corpus.js';
+import { denseEngine } from './dense.js';
 import { Folder, hash } from './folder.js';
 import { createApp, listen } from './http.js';
 import { keywordEngine } from './keyword.js';
+import { installModel } from './model.js';
 import { Overlay } from './overlay.js';
 import { FASTIFY_QUESTIONS, questionsAbout } from './questions.js';
 import { readSettings, USAGE } from './settings.js';
 import { demonstrate, say, warn } from './terminal.js';
 
+/** Raise it when you change how passages are cut or ranked: the cache outlives the code. */
+const VERSION = 1;
+
+const stopping = new AbortController();
+
 async function main(): Promise<void> {
   const { folder, isFastify, title, dense, help, port, redis, state } = readSettings();
   if (help) return say(USAGE);
+  if (dense) installModel();
 
   // One cache for each folder and engine, so that none can give another's answers.
-  const cacheName = `${dense ? 'dense' : 'keyword'}-${hash(folder)}`;
+  const cacheName = `${dense ? 'dense' : 'keyword'}-v${VERSION}-${hash(folder)}`;
   const cache = createCache({
     name: cacheName,
     redis,
@@ -29,21 +36,22 @@ async function main(): Promise<void> {
   });
   cache.on('error', ({ source, error }) => warn(`Trouble with ${source}: ${(error as Error).message}`));
 
-  const stopping = new AbortController();
   const stop = async () => {
+    // Ctrl-C comes twice: from the terminal, and again from npm.
+    if (stopping.signal.aborted) return;
     stopping.abort();
     // Writes to SQLite happen behind the caller, and closing waits for them.
     await cache.close();
     process.exit();
   };
-  for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) void once(process, signal).then(stop);
+  for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, stop);
 
-  const engine = keywordEngine(cache);
+  const engine = dense ? denseEngine(cache) : keywordEngine(cache);
   const overlay = new Overlay(join(state, `edits-v1-${hash(folder)}.json`));
   const corpus = new Corpus(new Folder(folder, warn), overlay, engine, cache);
   await corpus.sync();
   if (corpus.list().length === 0) throw new Error(`Found no Markdown files (*.md) to search in ${folder}.`);
-  say(`Searching ${corpus.documents.size} documents in ${folder} with ${engine.name}.`);
+  say(`Searching ${folder} (${corpus.documents.size} files) with ${engine.name}.`);
   say(`Tiers: ${Object.keys(cache.stats().tiers).join(' → ')} → origin`);
 
   const questions = isFastify ? FASTIFY_QUESTIONS : questionsAbout(corpus.documents);
@@ -57,6 +65,7 @@ async function main(): Promise<void> {
 }
 
 await main().catch((error) => {
+  if (stopping.signal.aborted) return;
   warn(error);
   process.exit(1);
 });

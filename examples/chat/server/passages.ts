@@ -11,21 +11,26 @@ const PIECE = new RegExp(`.{1,${PASSAGE_LENGTH}}(?:\\s|$)|.{${PASSAGE_LENGTH}}`,
 // With `html` off, as it is by default, tags stay plain text.
 const markdown = new MarkdownIt();
 
+type Part = (Block | { kind: 'heading'; text: string; level: number }) & { line: number };
+
 /** A document's headings, paragraphs and code, in order and without their markup. */
-function* blocksOf(text: string): Generator<Block | { kind: 'heading'; text: string; level: number }> {
-  const tokens = markdown.parse(text.replace(/\r\n?/g, '\n').replace(FRONT_MATTER, ''), {});
+function* partsOf(text: string): Generator<Part> {
+  const body = text.replace(/\r\n?/g, '\n').replace(FRONT_MATTER, (matter) => matter.replace(/[^\n]/g, ''));
+  const tokens = markdown.parse(body, {});
   let cells: string[] = [];
-  for (const [at, token] of tokens.entries()) {
-    if (token.type === 'fence' || token.type === 'code_block') yield { kind: 'code', text: token.content };
-    if (token.type === 'tr_close') yield { kind: 'prose', text: cells.join(' · ') };
-    if (token.type === 'tr_open') cells = [];
-    if (token.type !== 'inline') continue;
-    const parts = (token.children ?? []).map((part) => (part.type.endsWith('break') ? ' ' : part.content));
-    const plain = parts.join('').replace(INVISIBLE, '').trim();
-    const { type, tag = '' } = tokens[at - 1] ?? {};
-    if (type === 'heading_open') yield { kind: 'heading', text: plain.slice(0, 200), level: Number(tag[1]) };
+  let line = 0;
+  for (const [at, { type, content, children, map }] of tokens.entries()) {
+    line = map?.[0] ?? line;
+    if (type === 'fence' || type === 'code_block') yield { kind: 'code', text: content, line };
+    if (type === 'tr_open') cells = [];
+    if (type === 'tr_close') yield { kind: 'prose', text: cells.join(' · '), line };
+    if (type !== 'inline') continue;
+    const spans = (children ?? []).map((span) => (span.type.endsWith('break') ? ' ' : span.content));
+    const plain = spans.join('').replace(INVISIBLE, '').trim();
+    const tag = tokens[at - 1]?.tag ?? '';
+    if (/^h\d$/.test(tag)) yield { kind: 'heading', text: plain.slice(0, 200), level: Number(tag[1]), line };
     else if (tag === 'td' || tag === 'th') cells.push(plain);
-    else yield { kind: 'prose', text: plain };
+    else yield { kind: 'prose', text: plain, line };
   }
 }
 
@@ -36,7 +41,7 @@ export function passagesOf(document: string, text: string): Passage[] {
   const passages: Passage[] = [];
   const headings: string[] = [];
   let open: Passage | undefined;
-  for (const block of blocksOf(text)) {
+  for (const block of partsOf(text)) {
     if (block.kind === 'heading') {
       headings.length = block.level;
       headings[block.level - 1] = block.text;
@@ -45,7 +50,12 @@ export function passagesOf(document: string, text: string): Passage[] {
     }
     for (const piece of block.text.match(PIECE) ?? []) {
       if (!open || textOf(open).length + piece.length > PASSAGE_LENGTH) {
-        open = { document, heading: headings.filter(Boolean).slice(-2).join(' › '), blocks: [] };
+        open = {
+          document,
+          heading: headings.filter(Boolean).slice(-2).join(' › '),
+          line: block.line,
+          blocks: [],
+        };
         passages.push(open);
       }
       open.blocks.push({ kind: block.kind, text: piece.trimEnd() });
@@ -54,6 +64,6 @@ export function passagesOf(document: string, text: string): Passage[] {
   // A note that is nothing but a heading can still be found.
   const title = headings.filter(Boolean).join(' › ');
   if (passages.length === 0 && title)
-    return [{ document, heading: '', blocks: [{ kind: 'prose', text: title }] }];
+    return [{ document, heading: '', line: 0, blocks: [{ kind: 'prose', text: title }] }];
   return passages;
 }

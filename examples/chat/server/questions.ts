@@ -4,7 +4,7 @@ import { passagesOf, textOf } from './passages.js';
 export const FASTIFY_QUESTIONS = [
   'How do I enable logging?',
   'How do I set a custom error handler?',
-  'What is the default body limit?',
+  'What is the default bodyLimit?',
 ];
 
 /** Up to three questions, from the headings or else the first words of documents across the corpus. */
