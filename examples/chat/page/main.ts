@@ -42,9 +42,9 @@ function refreshSoon(): void {
 // One event for a change from anywhere: this tab, another tab, or a file on the server's disk.
 cache.on('change', refreshSoon);
 cache.on('recovered', refreshSoon);
-// The server may have come back with another folder.
+// A feed that starts afresh begins with `clear`: the server may have come back with another folder.
 cache.on('change', async ({ kind }) => {
-  if (kind === 'reset' && (await api<About>('about')).cacheName !== about.cacheName) location.reload();
+  if (kind === 'clear' && (await api<About>('about')).cacheName !== about.cacheName) location.reload();
 });
 
 byId('ask').onsubmit = (event) => {

@@ -51,7 +51,7 @@ async function main(): Promise<void> {
   const corpus = new Corpus(new Folder(folder, warn), overlay, engine, cache);
   await corpus.sync();
   if (corpus.list().length === 0) throw new Error(`Found no Markdown files (*.md) to search in ${folder}.`);
-  say(`Searching ${folder} (${corpus.documents.size} files) with ${engine.name}.`);
+  say(`Searching ${folder} with ${engine.name}. Documents: ${corpus.documents.size}.`);
   say(`Tiers: ${Object.keys(cache.stats().tiers).join(' → ')} → origin`);
 
   const questions = isFastify ? FASTIFY_QUESTIONS : questionsAbout(corpus.documents);
