@@ -144,6 +144,7 @@ export class Eraser {
         records.map(decodeChange),
         (i) => ({ epoch, position: page.after + i + 1 }),
         modelMark,
+        tier.traits?.tagsPerErasure,
       );
       // Changes that are gone from the log could have dropped anything stored before them.
       if (precedes(from, after)) erasures.push({ by: 'all', before: after });

@@ -15,7 +15,8 @@ export interface TierRecord {
 
 /**
  * Covers each record that `precedes(record.stamp, before)` and has one of `keys`, or one of `tags`.
- * Lists hold at most 500 items. Later records stay, so an erasure is harmless when it runs late or twice.
+ * Lists hold at most 500 items, unless the tier asks for more tags. Later records stay, so an erasure is
+ * harmless when it runs late or twice.
  */
 export type Erasure = { readonly before: Stamp } & (
   | { readonly by: 'key'; readonly keys: readonly string[] }
@@ -39,6 +40,8 @@ export interface TierTraits {
   readonly probation?: number;
   /** The tier gets no call but `close` until the tier above first overflows. */
   readonly onOverflow?: boolean;
+  /** The most tags in one erasure, for a tier that erases many at once faster. Default: 500. */
+  readonly tagsPerErasure?: number;
 }
 
 /**

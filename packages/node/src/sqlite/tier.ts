@@ -67,7 +67,7 @@ export function sqliteTier(
   return {
     name: 'sqlite',
     // Longer than our own patience, so that a locked file is reported as that and not as a timeout.
-    traits: { timeout: PATIENCE + 500, maxAge },
+    traits: { timeout: PATIENCE + 500, maxAge, tagsPerErasure: 65_536 },
     async get(keys) {
       const found: (Uint8Array | undefined)[] = [];
       let sliceEnd = performance.now() + TIME_SLICE;

@@ -4,10 +4,12 @@ import type { Sql } from './driver.js';
 import { SEGMENT } from './schema.js';
 import { STEP, WORK_SQL } from './work.js';
 
-type Candidate = [id: number, epoch: number, position: number, work: number];
+type Candidate = [id: number, epoch: number, position: number, work: number, ...tags: string[]];
 
 const LOOK_WORK = 1000;
 const SEEK_WORK = 200;
+/** With more tags than this, reading a segment's rows is cheaper than a seek for each tag. */
+const MOST_SEEKS = 1000;
 /** A seek that has to wait for the disk costs far more, so a step also ends after this many ms. */
 const TIME_SLICE = 5;
 
@@ -16,7 +18,24 @@ const BY_KEY = `${CANDIDATES} key IN (SELECT value FROM json_each(?)) ORDER BY +
 const BY_TAG = `${CANDIDATES} id IN (
   SELECT entry FROM tags WHERE segment = ? AND tag IN (SELECT value FROM json_each(?))
 ) ORDER BY id`;
+const WITH_TAGS = `SELECT id, epoch, position, ${WORK_SQL}, tags FROM entries WHERE id >= ? AND id < ? ORDER BY id`;
 const ALL = `${CANDIDATES} id < ? ORDER BY id`;
+
+/** Made once for all the steps of an erasure. */
+const tagSets = new WeakMap<readonly number[], ReadonlySet<number>>();
+
+function hasAnyOf(tags: readonly number[]): (row: Candidate) => boolean {
+  const wanted = tagSets.get(tags) ?? new Set(tags);
+  tagSets.set(tags, wanted);
+  return ([, , , , own]) => {
+    try {
+      return (JSON.parse(String(own)) as number[]).some((tag) => wanted.has(tag));
+    } catch {
+      // A damaged row could have had any tag.
+      return true;
+    }
+  };
+}
 
 /** Erases in order of id, from `from` on, for one step. Gives the id to go on from, if any. */
 export function eraseStep(sql: Sql, erasure: Erasure, from: number): number | undefined {
@@ -37,7 +56,13 @@ export function eraseStep(sql: Sql, erasure: Erasure, from: number): number | un
   if (erasure.by === 'key') return eraseAmong(sql.run(BY_KEY, from, JSON.stringify(erasure.keys)));
 
   const tags = erasure.by === 'tag' ? erasure.tags : [];
-  const list = JSON.stringify(tags);
+  const scans = tags.length > MOST_SEEKS;
+  const list = scans ? '' : JSON.stringify(tags);
+  const candidates = (first: number, segment: number, end: number): Candidate[] => {
+    if (erasure.by === 'all') return sql.run(ALL, first, end);
+    if (!scans) return sql.run(BY_TAG, first, segment, list);
+    return sql.run<Candidate>(WITH_TAGS, first, end).filter(hasAnyOf(tags));
+  };
   let next = from;
   do {
     const first = sql.number('SELECT min(id) FROM entries WHERE id >= ?', next);
@@ -45,11 +70,9 @@ export function eraseStep(sql: Sql, erasure: Erasure, from: number): number | un
     // A damaged tree can answer out of order; `next` must grow all the same.
     const segment = Math.floor(Math.max(first, next) / SEGMENT);
     next = (segment + 1) * SEGMENT;
-    const stoppedAt = eraseAmong(
-      erasure.by === 'tag' ? sql.run(BY_TAG, first, segment, list) : sql.run(ALL, first, next),
-    );
+    const stoppedAt = eraseAmong(candidates(first, segment, next));
     if (stoppedAt !== undefined) return stoppedAt;
-    work += 4 * LOOK_WORK + tags.length * SEEK_WORK;
+    work += 4 * LOOK_WORK + Math.min(tags.length, MOST_SEEKS) * SEEK_WORK;
   } while (!isSpent());
   return next;
 }
