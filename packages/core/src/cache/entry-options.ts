@@ -87,13 +87,14 @@ export const documentId: Check<string> = (value, name) => {
   return label(value, name);
 };
 
-/** One id or many. */
-export const listOf = (value: unknown): readonly unknown[] =>
-  Array.isArray(value)
-    ? value
-    : typeof value === 'object' && value !== null && Symbol.iterator in value
-      ? [...(value as Iterable<unknown>)]
-      : [value];
+/** One id or many. An iterable may be endless, so it is left as soon as it has passed every limit on ids. */
+export function listOf(value: unknown): readonly unknown[] {
+  if (Array.isArray(value)) return value;
+  if (typeof value !== 'object' || value === null || !(Symbol.iterator in value)) return [value];
+  const ids: unknown[] = [];
+  for (const id of value as Iterable<unknown>) if (ids.push(id) > limits.idsPerChange) break;
+  return ids;
+}
 
 export function checkCitations(value: unknown): Cited {
   const ids: string[] = [];

@@ -44,6 +44,8 @@ export class Entry implements Stamp {
   /** 0 while it is not in memory. */
   inMemoryUntil = 0;
   reads = 0;
+  /** 0 until it is first decoded for keeping. */
+  decodedSize = 0;
 
   /** The entry in bytes read from a tier, or `undefined` if they are damaged, foreign or of another version. */
   static parse(id: string, bytes: Uint8Array, platform: Platform): Entry | undefined {

@@ -1,5 +1,5 @@
 import type { Entry } from '../entry/entry.js';
-import { copyValue, freezeValue } from '../entry/value/index.js';
+import { copyValue, freezeValue, weighValue } from '../entry/value/index.js';
 import { BoundedMap } from './bounded-map.js';
 import type { Capacity, EvictionPolicy } from './eviction/policy.js';
 
@@ -12,6 +12,9 @@ export interface MemorySettings extends Capacity {
 
 /** What an entry costs the heap besides its bytes and its key: its record, buffer, slot and ticket. */
 const ENTRY_OVERHEAD = 900;
+/** A tiny entry is nearly all heap, which the collector lets grow to several times what is live. */
+const LEAST_ENTRY_SIZE = 2048;
+const DECODED_OVERHEAD = 200;
 /** Decoded values may take this share of `maxBytes`, on top of it. */
 const DECODED_SHARE = 0.25;
 /** With that share used up, only an entry this hot displaces another, or all would take turns for nothing. */
@@ -19,10 +22,7 @@ const HITS_TO_DISPLACE = 16;
 
 /** What an entry counts for against `maxBytes`. */
 export const memoryCost = (bytes: number, keyLength: number): number =>
-  bytes + 2 * keyLength + ENTRY_OVERHEAD;
-
-/** Objects weigh more than their bytes. */
-const decodedSize = (entry: Entry) => entry.bytes.length * 1.5 + 200;
+  Math.max(bytes + 2 * keyLength + ENTRY_OVERHEAD, LEAST_ENTRY_SIZE);
 
 /** Gives each caller a value that no other can alter: a copy, or one that is frozen right through. */
 export function decodeForCaller(entry: Entry, frozen: boolean): unknown {
@@ -72,26 +72,32 @@ export class Memory {
   }
 
   #keepDecoded(entry: Entry): Entry['decoded'] {
-    const size = decodedSize(entry);
-    // Most entries are read once or twice, and a copy would be wasted on them.
-    const needed = size > this.#decodedRoom ? HITS_TO_DISPLACE : this.frozen ? 1 : 3;
-    if (entry.inMemoryUntil === 0 || ++entry.reads < needed) return undefined;
-    if (size > this.settings.maxBytes * DECODED_SHARE) return undefined;
+    if (entry.inMemoryUntil === 0 || ++entry.reads < this.#readsToKeep(entry)) return undefined;
+    const value = entry.decode();
+    // Small objects weigh ten times their bytes, which shows only once they are decoded.
+    entry.decodedSize ||= entry.bytes.length + DECODED_OVERHEAD + weighValue(value);
+    if (entry.reads < this.#readsToKeep(entry)) return undefined;
     for (const oldest of this.#decoded) {
-      if (size <= this.#decodedRoom) break;
+      if (entry.decodedSize <= this.#decodedRoom) break;
       this.#forgetDecoded(oldest);
     }
-    const value = entry.decode();
     entry.decoded = { value, frozen: this.frozen && freezeValue(value) };
     this.#decoded.add(entry);
-    this.#decodedRoom -= size;
+    this.#decodedRoom -= entry.decodedSize;
     return entry.decoded;
+  }
+
+  #readsToKeep(entry: Entry): number {
+    const size = entry.decodedSize || entry.bytes.length + DECODED_OVERHEAD;
+    if (size > this.settings.maxBytes * DECODED_SHARE) return Number.POSITIVE_INFINITY;
+    // Most entries are read once or twice, and a copy would be wasted on them.
+    return size > this.#decodedRoom ? HITS_TO_DISPLACE : this.frozen ? 1 : 3;
   }
 
   #forgetDecoded(entry: Entry): void {
     if (!entry.decoded) return;
     this.#decoded.delete(entry);
-    this.#decodedRoom += decodedSize(entry);
+    this.#decodedRoom += entry.decodedSize;
     entry.decoded = undefined;
     entry.reads = 0;
   }

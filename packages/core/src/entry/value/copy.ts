@@ -1,4 +1,4 @@
-// Both functions take only what `decodeValue` gave or `writeParams` accepted: a tree of known types, with no getters and no cycles.
+// These functions take only what `decodeValue` gave or `writeParams` accepted: a tree of known types, with no getters and no cycles.
 
 type Properties = Record<string, unknown>;
 
@@ -64,4 +64,15 @@ export function freezeValue(decoded: unknown): boolean {
     isImmutable = freezeValue(item) && isImmutable;
   Object.freeze(decoded);
   return isImmutable;
+}
+
+/** About how many bytes a value takes on the heap, besides the contents of its strings and buffers. */
+export function weighValue(decoded: unknown): number {
+  if (!isObject(decoded)) return typeof decoded === 'number' ? 8 : 24;
+  const isList = Array.isArray(decoded) || decoded instanceof Map || decoded instanceof Set;
+  if (!isList && Object.getPrototypeOf(decoded) !== Object.prototype) return 250;
+  const slot = Array.isArray(decoded) ? 8 : 32;
+  let bytes = 56;
+  for (const item of isList ? decoded : Object.values(decoded)) bytes += slot + weighValue(item);
+  return bytes;
 }

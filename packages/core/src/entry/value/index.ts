@@ -1,3 +1,3 @@
-export { copyValue, freezeValue } from './copy.js';
+export { copyValue, freezeValue, weighValue } from './copy.js';
 export { decodeValue } from './decode.js';
 export { encodeValue } from './encode.js';
