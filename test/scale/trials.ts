@@ -1,0 +1,30 @@
+import { cycle } from './cycles.ts';
+import { fillDisk } from './disk.ts';
+import { tryLimits } from './limits.ts';
+import { SHAPES, weighMemory } from './memory.ts';
+
+export interface Trial {
+  run(): Promise<void>;
+  /** Caps on its process. */
+  readonly seconds: number;
+  readonly heapMegabytes?: number;
+}
+
+const memoryTrials = [64, 256].flatMap((megabytes) =>
+  (Object.keys(SHAPES) as (keyof typeof SHAPES)[]).flatMap((shape) =>
+    (['copy', 'frozen'] as const).map((values): [string, Trial] => [
+      `memory/${megabytes}MB/${shape}/${values}`,
+      { run: () => weighMemory(shape, values, megabytes), seconds: 300 },
+    ]),
+  ),
+);
+
+export const TRIALS: Record<string, Trial> = {
+  limits: { run: tryLimits, seconds: 120, heapMegabytes: 384 },
+  ...Object.fromEntries(memoryTrials),
+  'cycles/sqlite': { run: () => cycle(1000, false), seconds: 300 },
+  'cycles/redis': { run: () => cycle(1000, true), seconds: 300 },
+  'disk/20,000 of 6 kB': { run: () => fillDisk(20_000, 600), seconds: 300 },
+  'disk/20,000 of 60 kB': { run: () => fillDisk(20_000, 6000), seconds: 300 },
+  'disk/1,000,000 of 1 kB': { run: () => fillDisk(1_000_000, 60), seconds: 900, heapMegabytes: 128 },
+};
