@@ -1,4 +1,4 @@
-import { createCache, type Erasure, type Tier } from '@ragtier/node';
+import { createCache, type Erasure, memoryChangeLog, memoryTier, type Tier } from '@ragtier/node';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { connectTo, temporaryPath } from './support/sqlite.js';
 
@@ -71,5 +71,36 @@ describe('memory', () => {
       ),
     ).toBe(false);
     await cache.close();
+  });
+});
+
+describe('closing', () => {
+  it('calls a silent store no more after one timeout', async () => {
+    const store = memoryTier({ name: 'remote' });
+    const log = memoryChangeLog();
+    const callsWhileSilent: string[] = [];
+    let isSilent = false;
+    const silenced = <Store extends object>(inner: Store): Store =>
+      new Proxy(inner, {
+        get(target, method: string) {
+          if (method === 'name') return 'remote';
+          if (method === 'traits') return { timeout: 40 };
+          if (!isSilent || method === 'close') return target[method].bind(target);
+          return () => new Promise(() => callsWhileSilent.push(method));
+        },
+      });
+    const cache = createCache({
+      name: 'kb',
+      sqlite: false,
+      tiers: [silenced(store)],
+      changeLog: silenced(log),
+    });
+    cache.on('error', () => {});
+    await cache.getOrLoad('key', () => 1, { documents: ['doc'] });
+    await cache.flush();
+    await cache.documents.removed('doc');
+    isSilent = true;
+    await cache.close();
+    expect(callsWhileSilent).toEqual(['read']);
   });
 });

@@ -186,6 +186,8 @@ export class Engine {
   async #finishWork(): Promise<void> {
     const { follower, publisher } = this.changes;
     await publisher.send();
+    // Changes have had their full time. What is left can be done by the next instance.
+    if (this.#closing) for (const guard of this.guards.values()) guard.hurry();
     await follower.catchUp();
     // Erasure does not wait for a slow origin.
     await Promise.all([this.#eraser.run(), this.#refresher.flush()]);

@@ -34,6 +34,8 @@ export class Guard {
   #answeredThisTick = false;
   #trips = 0;
   #recoveredAt = 0;
+  #closing = false;
+  #gaveUp: TimeoutError | undefined;
   #closed = false;
   #stopWatchdog: Cancel | undefined;
   #stopProbe: Cancel | undefined;
@@ -60,6 +62,11 @@ export class Guard {
     return this.#call(work, false, false);
   }
 
+  /** For a cache that is closing: from now on, one timeout ends every call, and no other is made. */
+  hurry(): void {
+    this.#closing = true;
+  }
+
   close(): void {
     this.#closed = true;
     this.available = false;
@@ -68,6 +75,7 @@ export class Guard {
   }
 
   #call<T>(work: () => Promise<T>, urgent: boolean, tripsOnError: boolean): Promise<T> {
+    if (this.#gaveUp) return Promise.reject(this.#gaveUp);
     return new Promise((resolve, reject) => {
       const timeout = urgent ? this.timeout : Math.max(this.timeout, SLOW_CALL_MS);
       const call: Call = { timeout, reject, silentFor: 0, age: 0 };
@@ -96,8 +104,11 @@ export class Guard {
       call.age += TICK_MS;
       call.silentFor = this.#answeredThisTick ? 0 : call.silentFor + TICK_MS;
       const limit = Math.max(call.timeout, 2 * TICK_MS);
-      if (call.silentFor >= limit || call.age >= limit * QUEUEING_ALLOWANCE) {
-        this.#fail(call, new TimeoutError(`${this.name} did not answer within ${call.timeout} ms.`), true);
+      if (this.#gaveUp || call.silentFor >= limit || call.age >= limit * QUEUEING_ALLOWANCE) {
+        const error =
+          this.#gaveUp ?? new TimeoutError(`${this.name} did not answer within ${call.timeout} ms.`);
+        if (this.#closing) this.#gaveUp = error;
+        this.#fail(call, error, true);
       }
     }
     this.#answeredThisTick = false;
