@@ -37,7 +37,7 @@ function readArguments() {
 const compile = () =>
   build({
     absWorkingDir: root,
-    entryPoints: ['bench/harness/side.ts'],
+    entryPoints: ['bench/harness/side.ts', 'bench/harness/instance.ts'],
     outdir: compiled,
     bundle: true,
     splitting: true,
@@ -103,7 +103,7 @@ else if (flags.list) {
     console.log(`${group}: ${members.map(({ name }) => name).join(' ')}`);
   console.log(`Only when named: ${studies.join(' ')}`);
 } else {
-  const pace = flags.quick ? { rounds: 3, ms: 80 } : { rounds: 7, ms: 200 };
+  const pace = flags.quick ? { rounds: 3, ms: 80 } : { rounds: 5, ms: 200 };
   const profiling = { rounds: 1, ms: flags.quick ? 500 : 2000, alone: true, profile: true };
   await measure(names, flags.profile ? profiling : { ...pace, alone: flags.alone }, flags.json);
 }

@@ -1,4 +1,4 @@
-import { type Name, tracking, untracked } from '../contenders/index.ts';
+import { type Name, plainSides, sidesOn, tracking, untracked } from '../contenders/index.ts';
 import { type Case, OURS, type Row, sidesOf } from '../harness/case.ts';
 import { readCorpus, withoutChinese } from '../harness/corpus.ts';
 import { newFile, newStore, withoutRedis } from '../harness/resources.ts';
@@ -14,8 +14,6 @@ export const rate = (title: string, target?: Row['target'], against?: readonly N
   against,
 });
 
-/** Peers are quickest when they track nothing, so that is how they run unless a row says otherwise. */
-const plainSides: Name[] = [OURS, ...untracked];
 const allSides: Name[] = [...plainSides, ...tracking];
 
 const memoryHit = (name: string, row: Row, memory: 'copy' | 'shared', call?: Hits['call']): Case => ({
@@ -51,9 +49,6 @@ const vectors = (side: Name): Workload => ({
   },
   citedBy: () => range(10).map(documentId),
 });
-
-/** The only peer with a driver for better-sqlite3. */
-const sqliteSides: Name[] = [OURS, 'bentocache'];
 
 export const memory: Case[] = [
   memoryHit('memory-copy', rate('Memory hit, private copy', { times: 6 }), 'copy'),
@@ -100,7 +95,7 @@ export const stores: Case[] = [
   ...[1, 64].map((callers) => ({
     name: callers === 1 ? 'sqlite-single' : 'sqlite-hit',
     rows: [rate(`SQLite hit, ${callers === 1 ? 'one at a time' : '64 at once'}`, { times: 2 })],
-    sides: sidesOf(sqliteSides, (side) =>
+    sides: sidesOf(sidesOn.sqlite, (side) =>
       hitTrial(side, { stack: { sqlite: newFile() }, from: ['sqlite'], callers }),
     ),
   })),
@@ -120,17 +115,21 @@ export const stores: Case[] = [
   {
     name: 'sqlite-fill',
     rows: [rate('Miss and fill in SQLite, 64 at once', 'level')],
-    sides: sidesOf(sqliteSides, (side) => fillTrial(side, { sqlite: newFile() })),
+    sides: sidesOf(sidesOn.sqlite, (side) => fillTrial(side, { sqlite: newFile() })),
   },
   {
     name: 'zipf',
     skip: withoutRedis,
     rows: [
-      rate('Zipf 0.9 over 100,000 keys, 1,000 in memory, peers that track documents', { times: 3 }, tracking),
+      rate(
+        'Zipf 0.9 over 100,000 keys, 1,000 in memory, a peer that tracks documents',
+        { times: 3 },
+        tracking,
+      ),
       rate('Zipf 0.9 over 100,000 keys, 1,000 in memory, a peer that tracks nothing', undefined, untracked),
     ],
-    // Each side's Redis holds 700 MB, so only one peer runs untracked.
-    sides: sidesOf([OURS, ...tracking, 'cache-manager'], async (side) =>
+    // Each side's Redis takes 700 MB and many seconds to fill, so only one peer of each kind runs.
+    sides: sidesOf([OURS, 'async-cache-dedupe+tags', 'cache-manager'], async (side) =>
       hitTrial(side, {
         stack: {
           ...(await newStore('redis')),

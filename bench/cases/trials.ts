@@ -9,6 +9,12 @@ import { flat, pick, searchResults, type Workload } from '../harness/workload.ts
 
 export const english = () => searchResults(readCorpus());
 
+/** Ours, opened by `openCounted`, with its whole API. */
+export function cacheOf({ cache }: Contender) {
+  assert(cache);
+  return cache;
+}
+
 export const params = { topK: 10, filter: { language: 'en', published: true } };
 
 /** A side in front of an origin that answers at once, and counts its loads. */
@@ -18,7 +24,7 @@ export async function openCounted(name: Name, stack: Stack, { answer, citedBy }:
     origin.loads++;
     return answer(key);
   }
-  return { origin, contender: await openContender(name, { ...stack, load, citedBy }) };
+  return { origin, load, contender: await openContender(name, { ...stack, load, citedBy }) };
 }
 
 /** Reads every key, and waits until all are stored. */

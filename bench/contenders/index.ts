@@ -1,6 +1,6 @@
 import { stringify } from 'safe-stable-stringify';
 import { OURS } from '../harness/case.ts';
-import { atEnd } from '../harness/resources.ts';
+import { atEnd, type Store } from '../harness/resources.ts';
 import type { Contender, OpenPeer, Params, Setup } from './contender.ts';
 
 // Loaded on demand, so that a side's process holds no other side's library.
@@ -15,6 +15,11 @@ type Peer = keyof typeof peers;
 export const untracked = Object.keys(peers) as Peer[];
 export const tracking = ['bentocache+tags', 'cacheable+tags', 'async-cache-dedupe+tags'] as const;
 export type Name = typeof OURS | Peer | (typeof tracking)[number];
+
+/** Peers are quickest when they track nothing, so that is how they run unless a row says otherwise. */
+export const plainSides: Name[] = [OURS, ...untracked];
+/** bentocache is the only peer with a driver for better-sqlite3. */
+export const sidesOn: Record<Store, Name[]> = { redis: plainSides, sqlite: [OURS, 'bentocache'] };
 
 /** Tells requests apart as a retriever does by default. */
 const keyFor = (query: string, params: Params) =>

@@ -33,6 +33,13 @@ export interface Case {
   readonly skip?: string | false;
 }
 
+export const row = (figure: string, title: string, unit: string, target?: Row['target']): Row => ({
+  figure,
+  title,
+  unit,
+  target,
+});
+
 export const sidesOf = <Name extends string>(
   names: readonly Name[],
   prepare: (name: Name) => Promise<Trial>,

@@ -45,3 +45,6 @@ export async function startProcess<Api>(program: 'side' | 'instance') {
     },
   };
 }
+
+/** Milliseconds on a clock that all of this machine's processes share. */
+export const sharedNow = () => Number(process.hrtime.bigint()) / 1e6;

@@ -2,6 +2,7 @@
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { hasRedis, startRedis } from '../../test/support/redis-server.ts';
 
 const cleanups: (() => unknown)[] = [];
@@ -10,7 +11,8 @@ export const atEnd = (cleanup: () => unknown) => void cleanups.push(cleanup);
 
 export async function releaseAll(): Promise<void> {
   for (let cleanup = cleanups.pop(); cleanup; cleanup = cleanups.pop()) {
-    await Promise.resolve().then(cleanup).catch(console.error);
+    // A client whose server was killed may never finish closing.
+    await Promise.race([Promise.resolve().then(cleanup).catch(console.error), sleep(8000)]);
   }
 }
 
@@ -29,7 +31,11 @@ export async function newRedis() {
 }
 
 export type Store = 'redis' | 'sqlite';
-export const storeTitles = { redis: 'Redis', sqlite: 'SQLite' };
+
+export const sharedStores = [
+  { store: 'redis', title: 'Redis', skip: withoutRedis },
+  { store: 'sqlite', title: 'SQLite', skip: false },
+] as const;
 
 export const newStore = async (store: Store): Promise<{ redis?: string; sqlite?: string }> =>
   store === 'redis' ? { redis: (await newRedis()).url } : { sqlite: newFile() };

@@ -4,20 +4,30 @@ const digits = new Intl.NumberFormat('en', { maximumSignificantDigits: 3 });
 const compact = new Intl.NumberFormat('en', { maximumSignificantDigits: 3, notation: 'compact' });
 const line = (...cells: string[]) => `| ${cells.join(' | ')} |`;
 
-function time(ms: number): string {
-  return ms < 0.1 ? `${digits.format(ms * 1000)} µs` : `${digits.format(ms)} ms`;
+/** How to write figures of about this size. */
+function notation(size: number, unit: string) {
+  if (unit === 'ms' && size < 0.1) return { format: (ms: number) => digits.format(ms * 1000), name: 'µs' };
+  return { format: (unit.endsWith('/s') ? compact : digits).format, name: unit };
+}
+
+function amount(value: number, unit: string): string {
+  const { format, name } = notation(value, unit);
+  return `${format(value)} ${name}`;
 }
 
 function figure({ median, min, max, p99 }: Result['ours'], unit: string): string {
-  const { format } = unit.endsWith('/s') ? compact : digits;
-  const notes = [min !== max && `${format(min)}–${format(max)}`, p99 !== undefined && `p99 ${time(p99)}`];
+  const { format } = notation(median, unit);
+  const notes = [
+    min !== max && `${format(min)}–${format(max)}`,
+    p99 !== undefined && `p99 ${amount(p99, 'ms')}`,
+  ];
   const detail = notes.filter(Boolean).join('; ');
-  return `${format(median)} ${unit}${detail && ` (${detail})`}`;
+  return `${amount(median, unit)}${detail && ` (${detail})`}`;
 }
 
 function targetOf({ target, unit }: Result): string {
   if (typeof target !== 'object') return target ?? '';
-  return 'times' in target ? `${target.times}×` : `≤ ${digits.format(target.atMost)} ${unit}`;
+  return 'times' in target ? `${target.times}×` : `≤ ${amount(target.atMost, unit)}`;
 }
 
 export const legend = `Each figure is the median of its rounds, then their range and the p99 of one call. A ratio above 1 is in ragtier's favour.

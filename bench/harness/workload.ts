@@ -25,6 +25,8 @@ export const flat = <Value>(value: Value): Value => JSON.parse(JSON.stringify(va
 const DOCUMENTS = 2000;
 export const documentId = (n: number) => `doc-${n % DOCUMENTS}`;
 
+export const citedBy = (result: Chunk[]) => result.map((chunk) => chunk.docId);
+
 /** Ten chunks from ten of 2,000 documents: about 6 kB as JSON, with chunks of the default length. */
 export function searchResults({ text, questions }: Corpus, chunkLength = 500): Workload<Chunk[]> {
   const chunks = range(DOCUMENTS).map((n) => {
@@ -41,7 +43,7 @@ export function searchResults({ text, questions }: Corpus, chunkLength = 500): W
         return { docId, position: n, score: 1 / (1.1 + rank + (n % 97) / 97), title, text };
       });
     },
-    citedBy: (result) => result.map((chunk) => chunk.docId),
+    citedBy,
   };
 }
 
