@@ -4,7 +4,7 @@ import { build } from 'esbuild';
 import { root, run } from '../scripts/programs.js';
 import { cases, groups, studies } from './cases/index.ts';
 import { describeMachine } from './harness/machine.ts';
-import { compiled } from './harness/processes.ts';
+import { compiled, programs } from './harness/processes.ts';
 import { type Result, resultsOf } from './harness/results.ts';
 import { type Pace, runRounds } from './harness/rounds.ts';
 import { heading, legend, noteRow, tableRow } from './harness/table.ts';
@@ -37,7 +37,7 @@ function readArguments() {
 const compile = () =>
   build({
     absWorkingDir: root,
-    entryPoints: ['bench/harness/side.ts', 'bench/harness/instance.ts'],
+    entryPoints: programs.map((name) => `bench/harness/${name}.ts`),
     outdir: compiled,
     bundle: true,
     splitting: true,

@@ -132,7 +132,7 @@ export const browser: Case[] = [
     skip,
     rounds: 1,
     rows: [
-      row('loads', '3 tabs × 50 callers on one cold key', 'loads', { atMost: 1 }),
+      row('loads', 'Loads for 3 tabs × 50 callers on one cold key', '', { atMost: 1 }),
       row('median', 'A change reaches another tab, median', 'ms'),
       row('p99', 'A change reaches another tab, p99', 'ms', { atMost: 20 }),
     ],

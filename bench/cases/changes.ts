@@ -103,7 +103,7 @@ const staleAfterRace: Case = {
   name: 'change-during-load',
   skip: withoutRedis,
   rounds: 1,
-  rows: [row('stale', 'Old answers after a change during a load, in 20 tries', 'reads', { atMost: 0 })],
+  rows: [row('stale', 'Old answers after a change during a load, in 20 tries', '', { atMost: 0 })],
   sides: sidesOf([OURS, ...tracking], async (name) => {
     let version = 0;
     let duringLoad: (() => Promise<void>) | undefined;

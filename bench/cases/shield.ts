@@ -5,7 +5,7 @@ import { TTL_SECONDS } from '../contenders/contender.ts';
 import { type Name, openContender, plainSides, sidesOn } from '../contenders/index.ts';
 import { type Case, type Figures, row, sidesOf, type Trial } from '../harness/case.ts';
 import { newRedis, newStore, type Store, sharedStores, withoutRedis } from '../harness/resources.ts';
-import { inWaves, range, timed } from '../harness/timing.ts';
+import { inWaves, range } from '../harness/timing.ts';
 import { startInstance } from './instances.ts';
 import { english, fill, openCounted, params } from './trials.ts';
 
@@ -97,7 +97,10 @@ async function frozenRedis(name: Name): Promise<Trial> {
         for (; !over; await sleep(10)) {
           const key = keyOf(next++);
           const isOpen = contender.cache?.stats().tiers.redis?.available === false;
-          const wait = await timed(async () => assert.deepEqual(await contender.read(key), answer(key)));
+          const start = performance.now();
+          const value = await contender.read(key);
+          const wait = performance.now() - start;
+          assert.equal(JSON.stringify(value), JSON.stringify(answer(key)));
           waits.push(wait);
           if (isOpen) waitsOnceOpen.push(wait);
         }
@@ -130,7 +133,12 @@ async function stampede(name: Name): Promise<Trial> {
     running--;
     return answer(key);
   }
-  const contender = await openContender(name, { redis: server.url, timeout: PEER_TIMEOUT, load, citedBy });
+  const contender = await openContender(name, {
+    redis: server.url,
+    timeout: 5 * PEER_TIMEOUT,
+    load,
+    citedBy,
+  });
   const askAll = () => Promise.all(range(1000).map((n) => contender.search(keyOf(n), params)));
   async function after(figure: string, disaster: () => Promise<unknown>): Promise<Figures> {
     await askAll();
@@ -164,14 +172,14 @@ export const shield: Case[] = [
     skip,
     rounds: 3,
     rows: [
-      row('loads', `4 processes × 50 callers on one cold key, sharing ${title}`, 'loads', { atMost: 1 }),
+      row('loads', `Loads for 4 processes × 50 callers on one cold key, sharing ${title}`, '', { atMost: 1 }),
     ],
     sides: sidesOf(sidesOn[store], (name) => coldKey(name, store)),
   })),
   {
     name: 'unknown-ids',
     rounds: 1,
-    rows: [row('loads', '100,000 unknown ids', 'loads', { atMost: 1000 })],
+    rows: [row('loads', 'Loads for 100,000 unknown ids', '', { atMost: 1000 })],
     sides: sidesOf(plainSides, unknownIds),
   },
   {
@@ -194,8 +202,8 @@ export const shield: Case[] = [
     name: 'stampede',
     ...onRedis,
     rows: [
-      row('expired', '`expireAll` under 1,000 callers: most loads at once', 'loads', { atMost: 64 }),
-      row('killed', 'Redis killed under 1,000 callers: most loads at once', 'loads', { atMost: 64 }),
+      row('expired', '`expireAll` under 1,000 callers: most loads at once', '', { atMost: 64 }),
+      row('killed', 'Redis killed under 1,000 callers: most loads at once', '', { atMost: 64 }),
     ],
     sides: sidesOf(plainSides, stampede),
   },

@@ -75,12 +75,13 @@ export async function hitTrial(name: Name, hits: Hits): Promise<Trial> {
   };
 }
 
-/** Misses on new keys, 64 at once, until all are stored. */
-export async function fillTrial(name: Name, stack: Stack): Promise<Trial> {
+/** Misses on new keys, until all are stored. */
+export async function fillTrial(name: Name, stores: Stack, callers = 64): Promise<Trial> {
+  const stack = { ...stores, oneCaller: callers === 1 };
   const workload = english();
   const { contender, origin } = await openCounted(name, stack, workload);
   const { contender: witness } = await openCounted(name, stack, workload);
-  const run = throughput((n) => contender.read(workload.keyOf(n)), 64, contender.cache?.flush);
+  const run = throughput((n) => contender.read(workload.keyOf(n)), callers, contender.cache?.flush);
   let checked = 0;
   return {
     round: async (ms) => ({ rate: await run(ms) }),

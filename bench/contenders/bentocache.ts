@@ -26,7 +26,12 @@ export const open: OpenPeer = async (setup, tags) => {
   if (memory && client) {
     store.useBus(redisBusDriver({ connection: { host: client.options.host, port: client.options.port } }));
   }
-  const bento = new BentoCache({ default: 'main', stores: { main: store }, ttl: TTL_SECONDS * 1000 });
+  const bento = new BentoCache({
+    default: 'main',
+    stores: { main: store },
+    ttl: TTL_SECONDS * 1000,
+    suppressL2Errors: true,
+  });
   const cache = bento.use();
   return {
     read: (key, query = key) =>

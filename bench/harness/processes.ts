@@ -6,6 +6,7 @@ import { expose, type Remote, wrap } from 'comlink';
 import { root } from '../../scripts/programs.js';
 import { releaseAll } from './resources.ts';
 
+export const programs = ['side', 'instance', 'link'] as const;
 export const compiled = join(root, 'bench/dist');
 
 interface Channel {
@@ -23,12 +24,13 @@ function endpoint(channel: Channel) {
 /** Offers `api` to the parent process, and ends when the parent lets go. */
 export function serve(api: object): void {
   expose(api, endpoint(process));
-  process.once('disconnect', () => releaseAll().then(() => process.exit()));
+  const told = Promise.race(['disconnect', 'SIGINT', 'SIGTERM'].map((event) => once(process, event)));
+  void told.then(releaseAll).then(() => process.exit());
   process.send?.('ready');
 }
 
 /** Starts a program of this folder that calls `serve`. */
-export async function startProcess<Api>(program: 'side' | 'instance') {
+export async function startProcess<Api>(program: (typeof programs)[number]) {
   // Whatever it prints goes to stderr, to keep `--json` clean.
   const child = fork(join(compiled, `${program}.js`), { execArgv: [], stdio: ['ignore', 2, 2, 'ipc'] });
   const exit = once(child, 'exit');

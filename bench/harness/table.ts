@@ -12,7 +12,7 @@ function notation(size: number, unit: string) {
 
 function amount(value: number, unit: string): string {
   const { format, name } = notation(value, unit);
-  return `${format(value)} ${name}`;
+  return `${format(value)} ${name}`.trim();
 }
 
 function figure({ median, min, max, p99 }: Result['ours'], unit: string): string {
