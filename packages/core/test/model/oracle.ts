@@ -57,6 +57,8 @@ export interface Read {
   readonly answer: Answer;
   /** `undefined` where the call does not say. */
   readonly stale: boolean | undefined;
+  /** Until when a fault may have kept the reader from the log. */
+  readonly troubledUntil: number;
 }
 
 export class Violation extends Error {}
@@ -130,7 +132,7 @@ export class Oracle {
 
     let mayBeBehind = grace > 0;
     for (const change of this.changes) {
-      const since = binds(change, read) ? this.#overtakenAt(change, load, began) : 'unsure';
+      const since = binds(change, read) ? this.#overtakenAt(change, load, read) : 'unsure';
       if (since === 'unsure') mayBeBehind ||= change.document !== undefined;
       if (typeof since !== 'number') continue;
       const effect = effectOf(change, load);
@@ -148,15 +150,19 @@ export class Oracle {
   }
 
   /** The time at which the change last met the load's result, if the load can have missed it. */
-  #overtakenAt(change: Change, load: Load, read: Instant): number | 'reflected' | 'unsure' {
+  #overtakenAt(change: Change, load: Load, read: Read): number | 'reflected' | 'unsure' {
     const { called, resolved } = change;
     if (load.began.order < called.order) return resolved.time;
     const lags = change.document !== undefined || change.kind === 'expireAll';
     if (!lags || load.isSet || load.began.time >= called.time + this.indexLag) return 'reflected';
     // An instance that first reads the log after it has lost a change cannot know that there was one.
     if (change.lost.order < load.began.order && change.by !== load.by) return 'unsure';
+    // Nor can one that is cut off from the log, which trusts its own loads for `maxChangeLag`.
+    const isOwnAndYoung =
+      load.by === read.by && read.began.time < load.began.time + read.by.settings.maxChangeLag;
+    if (isOwnAndYoung && change.by !== read.by && read.troubledUntil >= called.time) return 'unsure';
     // Clocks differ between hosts, so each instance starts the window when it learns of the change.
     const windowEnds = Math.max(load.began.time, change.by === load.by ? 0 : resolved.time) + this.indexLag;
-    return read.time >= windowEnds ? Math.max(windowEnds, resolved.time) : 'unsure';
+    return read.began.time >= windowEnds ? Math.max(windowEnds, resolved.time) : 'unsure';
   }
 }

@@ -126,7 +126,9 @@ export class Simulation {
     this.#openReads.add(caller);
     const check = ({ value: answer, stale, source }: Outcome) => {
       if (!answer) return;
-      if (this.#oracle.check({ by, question, began, answer, stale })) this.#count('bruteForce');
+      const troubledUntil = by.link.troubledAt + RECOVERY_MS;
+      if (this.#oracle.check({ by, question, began, answer, stale, troubledUntil }))
+        this.#count('bruteForce');
       if (source) this.#count('lookups', source, stale ? 'stale' : 'fresh');
       // No other caller may see this.
       Reflect.set(answer.hits, 0, 'scribble');
