@@ -42,8 +42,16 @@ export class Mover {
   placeNew(key: string, entry: Entry, warm: boolean): void {
     const { placement, clock } = this.settings;
     const now = clock.now();
-    for (const level of this.levels) this.#write(entry, level, placement.onLoad(level, warm), now);
-    if (placement.onLoad(this.#top, warm) === 'none') this.memory?.entries.delete(key);
+    let isWanted = false;
+    let isPlaced = false;
+    for (const level of this.levels) {
+      const stay = placement.onLoad(level, warm);
+      isWanted ||= stay !== 'none';
+      if (this.#write(entry, level, stay, now)) isPlaced = true;
+    }
+    // With the only tier that wants it down, memory takes it, or every read would go to the origin.
+    const isHomeless = isWanted && !isPlaced;
+    if (!isHomeless && placement.onLoad(this.#top, warm) === 'none') this.memory?.entries.delete(key);
     else this.memory?.put(key, entry, now);
   }
 
@@ -105,10 +113,11 @@ export class Mover {
     }
   }
 
-  #write(entry: Entry, level: Level, stay: Stay, now: number): void {
+  #write(entry: Entry, level: Level, stay: Stay, now: number): boolean {
     const until = level.write(entry, stay, now);
-    if (until === 0) return;
+    if (until === 0) return false;
     if (stay === 'life' || !level.hasProbation) entry.keptIn |= 1 << level.depth;
     if (level === this.levels[0]) entry.belowUntil = until;
+    return true;
   }
 }
