@@ -63,6 +63,12 @@ test('an open quote in TSV swallows nothing', async () => {
   expect((await read('a.tsv', 'query\tn\n"open\t1\nb\t2\nclose"\t3\n')).keys).toEqual([0, 1, 2]);
 });
 
+test('scopes that look alike stay apart, with a note', async () => {
+  const log = await read('a.csv', 'query,tenant,bytes\na,acme,1.2E+03\na,Acme.,1\n');
+  expect(log).toMatchObject({ keys: [0, 1], sizes: [1200, 1] });
+  expect(log.notes.join()).toContain('"acme" and "Acme."');
+});
+
 test('scopes keep queries apart, and sizes are read as people write them', async () => {
   const log = await read('a.csv', 'query,tenant,bytes\na,x,"1,234"\na,y,2 kB\na,,\na,x,5\n');
   expect(log).toMatchObject({ keys: [0, 1, 2, 0], sizes: [1234, 2048, 100] });

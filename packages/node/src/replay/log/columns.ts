@@ -23,7 +23,7 @@ const NAMES: Record<Role, readonly string[]> = {
 };
 
 /** `Search Term`, `search_term` and `searchTerm` are one name. */
-const plain = (name: string) => name.toLowerCase().replace(/[^\p{L}\p{N}]/gu, '');
+export const plain = (name: string): string => name.toLowerCase().replace(/[^\p{L}\p{N}]/gu, '');
 
 /** The name among `names` that plays the role, if there is one. */
 export function findName(

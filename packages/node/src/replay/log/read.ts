@@ -10,7 +10,7 @@ import {
 } from '@ragtier/core/backend';
 import { formatCount } from '../../cli/format.js';
 import { meanOf, type Trace, TraceBuilder } from '../trace.js';
-import type { Row } from './columns.js';
+import { plain, type Row } from './columns.js';
 import { excerpt, RowError } from './errors.js';
 import { type Format, type LayoutOptions, layoutOf } from './layout.js';
 import { linesOf, lookAhead } from './lines.js';
@@ -56,10 +56,27 @@ function bytesOf(text: string): number | undefined {
   const isGrouped = /^[1-9]\d{0,2}([,.'’\s])\d{3}(\1\d{3})*$/.test(text) && !/^\d+\.000$/.test(text);
   const digits = isGrouped ? text.replace(/\D/g, '') : text.replace(/[.,]00?$/, '');
   if (/^\d+$/.test(digits)) return Math.min(Number(digits), 2 ** 31);
+  if (/^\d(\.\d+)?e\+?\d+$/i.test(text)) return Math.min(Math.round(Number(text)), 2 ** 31);
   if (/^\d+(\.\d+)? ?([kmg]i?)?b$/i.test(text)) return Math.min(size(text, 'The size'), 2 ** 31);
   throw new RowError(
     `the size ${excerpt(text)} is not a whole number of bytes. Choose another --size-column (or none).`,
   );
+}
+
+/** Notices two names that differ only in case, accents or punctuation, among the first it is given. */
+class Spellings {
+  alike: string | undefined;
+  readonly #seen = new Set<string>();
+  readonly #byLetters = new Map<string, string>();
+
+  add(name: string): void {
+    if (this.#seen.size >= 10_000 || this.#seen.has(name)) return;
+    this.#seen.add(name);
+    const letters = plain(name.normalize('NFKD'));
+    const other = this.#byLetters.get(letters);
+    if (other !== undefined) this.alike ??= `${excerpt(other)} and ${excerpt(name)}`;
+    this.#byLetters.set(letters, name);
+  }
 }
 
 /** Streams a log into a trace, under the keys that a retriever would use. */
@@ -76,6 +93,7 @@ export async function readLog(
   const layout = layoutOf(start.flat().slice(0, OPENING_LINES), fileName, options);
   const builder = new TraceBuilder();
   const times = new TimeColumn(options.dateOrder, options.timeUnit);
+  const spellings = new Spellings();
   let skipped = 0;
 
   function take(row: Row, line: number): void {
@@ -90,6 +108,7 @@ export async function readLog(
     }
     if (time !== '') times.add(time, line);
     const scope = Array.isArray(row.scope) ? row.scope.map(String) : textOf(row.scope, 'scope');
+    if (scope.length > 0) spellings.add(String(scope));
     const key = keyOf(
       PREFIX,
       scope.length > 0 ? checkScope(scope, 'the scope') : NO_SCOPE,
@@ -113,6 +132,7 @@ export async function readLog(
     columns.size &&
       meanOf(trace.sizes) < 100 &&
       'The sizes are very small. If they are not bytes, pass --size-column none.',
+    spellings.alike && `The scopes ${spellings.alike} look alike, but share no results here or in a cache.`,
     skipped > 0 && `Rows without a query were left out: ${formatCount(skipped)}.`,
   ].filter((note) => typeof note === 'string');
   return { trace, format: layout.format, columns, skipped, notes };

@@ -31,7 +31,8 @@ section > .bar { height: 32px; margin-bottom: 12px }
 .legend span { display: inline-block; margin-right: 16px }
 .legend i { display: inline-block; width: 10px; height: 10px; margin-right: 6px; border-radius: 2px }
 svg text { fill: var(--soft); font-size: 12px } .grid { stroke: var(--rule) } circle { fill: currentColor }
-polyline { fill: none; stroke: currentColor; stroke-width: 2 }`;
+polyline { fill: none; stroke: currentColor; stroke-width: 2 }
+@media (max-width: 560px) { svg { overflow: visible } svg text { font-size: 21px } polyline { stroke-width: 4 } }`;
 
 const escaped = (text: string) => text.replace(/[&<>"']/g, (character) => `&#${character.charCodeAt(0)};`);
 
