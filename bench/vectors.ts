@@ -5,7 +5,7 @@ import { dot, unitVector } from '../packages/core/src/entry/vectors.js';
 import { createCache, vectorRetriever } from '../packages/core/src/index.js';
 import { Neighbours } from '../packages/core/src/retrieval/similar/neighbours.js';
 import { manualClock } from '../packages/core/src/testing/manual-clock.js';
-import { BruteForce, type Item, readItems, shuffled } from './vectors/data.js';
+import { BruteForce, type Item, readItems, shuffled } from './vectors/data.ts';
 
 const usage = `Usage: node bench/setup.js && RAGTIER_DATA=<folder> npx tsx bench/vectors.ts [--json]
 

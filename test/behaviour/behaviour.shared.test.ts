@@ -6,6 +6,7 @@ import { keyTests } from './keys.ts';
 import { loadTests } from './loads.ts';
 import { penetrationTests } from './penetration.ts';
 import { readingTests } from './reading.ts';
+import { vectorTests } from './vectors.ts';
 import { worldOn } from './world.ts';
 
 const topics = {
@@ -15,6 +16,7 @@ const topics = {
   expiry: expiryTests,
   loads: loadTests,
   'what does not exist': penetrationTests,
+  vectors: vectorTests,
 };
 
 for (const stack of stacks) {

@@ -65,10 +65,9 @@ describe('learning', () => {
   });
 
   test('serves more when asked for less', async () => {
-    const run = (minOverlap) =>
-      setUp({ similar: { minOverlap }, space: vectorSpace({ documents: 500 }) }).ask(600);
+    const run = (minOverlap) => setUp({ similar: { minOverlap, candidates: 10 } }).ask(300);
     const [strict, loose] = [await run(0.95), await run(0.7)];
-    expect(loose.length).toBeGreaterThan(strict.length + 100);
+    expect(loose.length).toBeGreaterThan(strict.length + 50);
     expect(mean(loose)).toBeGreaterThanOrEqual(0.7);
   });
 
@@ -199,13 +198,38 @@ describe('changes', () => {
       clock.advance(indexLag);
       if (round % 3 === 0) await search(space.question(space.around(vector, 0.1)));
 
-      const { value, similar } = await search.lookup(text);
+      const value = await search(text);
       expect(value[0].documentId).toBe(`new ${round}`);
       expect(idsOf(value)).not.toContain(gone);
-      if (similar) similarAnswers++;
+      similarAnswers += (await ask(1)).length;
     }
     expect(similarAnswers).toBeGreaterThan(10);
   });
+
+  test.each([0, 5000])(
+    'reach an answer whose candidates they do not, with an indexLag of %i',
+    async (indexLag) => {
+      const { cache, clock, space, search } = await trained({ indexLag });
+      const at = (angle) => [Math.cos(angle), Math.sin(angle), ...Array(14).fill(0)];
+      space.corpus.clear();
+      // All 20 candidates lie within 0.2 of the first question; the new document lies just beyond, at 0.22.
+      for (let i = 0; i <= 20; i++) space.corpus.set(`d${i}`, at(0.01 * i));
+      const [before, after] = [0.204, 0.211].map((angle) => space.question(at(angle)));
+      await cache.clear();
+      if (!indexLag) {
+        await search(space.question(at(0)));
+        space.corpus.set('new', at(0.22));
+      }
+      await cache.documents.added('new', { vectors: [at(0.22)] });
+      if (indexLag) await search(space.question(at(0)));
+      expect((await search.lookup(space.question(at(0.1)))).similar).toBe(true);
+      expect((await search.lookup(before)).similar).toBe(indexLag ? true : undefined);
+      space.corpus.set('new', at(0.22));
+      clock.advance(indexLag);
+      for (const text of [after, before]) expect(idsOf(await search(text))).toEqual(space.truth(text));
+      expect(space.truth(after)).toContain('new');
+    },
+  );
 
   test('that are far away leave similar answers alone; expireAll does not', async () => {
     const { cache, space, search, first, near, origin } = await trained();

@@ -14,8 +14,8 @@ import type { Question } from './request.js';
 export interface LoadNotes {
   ttl: number | undefined;
   regions: Region[];
-  /** The similar question's result that this one was made from, and does not outlive. */
-  borrowedFrom?: Entry;
+  /** Set if the result was made from those of similar questions, which it does not outlive. */
+  borrowedFrom?: Pick<Entry, 'loadedAt' | 'expiresAt'>;
 }
 
 export interface Loaded {

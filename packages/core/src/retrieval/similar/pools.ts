@@ -1,6 +1,6 @@
 import type { Engine } from '../../cache/engine.js';
 import type { Moment } from '../../changes/changes.js';
-import type { Entry } from '../../entry/entry.js';
+import { type Entry, UNTOUCHED } from '../../entry/entry.js';
 import { decodeValue, encodeValue } from '../../entry/value/index.js';
 import { pacer } from '../../support/async.js';
 import type { VectorHit } from '../vector-hits.js';
@@ -53,7 +53,7 @@ export class Pools {
     this.#fields = new Shelf(engine.platform);
     engine.sweeps.add(() => this.#sweep());
     engine.closers.add(() => {
-      for (const pool of this.#byKey.values()) this.delete(pool);
+      for (const pool of this.#byKey.values()) this.#delete(pool);
     });
   }
 
@@ -79,7 +79,7 @@ export class Pools {
       fields: encoded.map((bytes) => this.#fields.keep(bytes)),
     };
     const replaced = this.#byKey.get(pool.key);
-    if (replaced) this.delete(replaced);
+    if (replaced) this.#delete(replaced);
     const group = this.#groups.get(pool.group) ?? new Neighbours();
     this.#groups.set(pool.group, group);
     group.add(pool);
@@ -87,16 +87,17 @@ export class Pools {
     this.#ownBytes += sizeOf(pool);
     for (const oldest of this.#byKey.values()) {
       if (this.bytes <= this.maxBytes && this.#isLive(oldest)) break;
-      this.delete(oldest);
+      this.#delete(oldest);
     }
   }
 
-  /** Up to `count` live pools of other questions, nearest first. */
+  /** Up to `count` fresh pools of other questions, nearest first. */
   near({ key, group, vector }: Pick<Pool, 'key' | 'group' | 'vector'>, count: number): Neighbour<Pool>[] {
     const found: Neighbour<Pool>[] = [];
     for (const neighbour of this.#groups.get(group)?.near(vector) ?? []) {
-      if (!this.#isLive(neighbour.item)) this.delete(neighbour.item);
-      else if (neighbour.item.key !== key && found.push(neighbour) === count) break;
+      const { item } = neighbour;
+      if (!this.#isLive(item) || this.engine.changes.judge(item.entry) !== UNTOUCHED) this.#delete(item);
+      else if (item.key !== key && found.push(neighbour) === count) break;
     }
     return found;
   }
@@ -110,7 +111,7 @@ export class Pools {
     if (this.#byKey.delete(pool.key)) this.#byKey.set(pool.key, pool);
   }
 
-  delete(pool: Pool): void {
+  #delete(pool: Pool): void {
     this.#byKey.delete(pool.key);
     const group = this.#groups.get(pool.group);
     group?.delete(pool);
@@ -128,7 +129,7 @@ export class Pools {
     const pace = pacer(this.engine.platform);
     for (const [i, key] of [...this.#byKey.keys()].entries()) {
       const pool = this.#byKey.get(key);
-      if (pool && !this.#isLive(pool)) this.delete(pool);
+      if (pool && !this.#isLive(pool)) this.#delete(pool);
       if (i % 64 === 63) await pace();
     }
   }

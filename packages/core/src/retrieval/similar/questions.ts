@@ -10,7 +10,7 @@ import { cutoffOf, documentsOf, type VectorHit } from '../vector-hits.js';
 import { Calibration } from './calibration.js';
 import type { SimilarSettings } from './options.js';
 import { type Candidate, type Pool, Pools } from './pools.js';
-import { candidatesOf, overlapOf, type Ranking, rank } from './ranking.js';
+import { candidatesOf, overlapOf, rank } from './ranking.js';
 
 export interface SimilarStats {
   /** `'indistinct'`: the model gives many different texts one vector. Answers are given only when `'ready'`. */
@@ -50,16 +50,18 @@ interface Check {
   readonly eligible: boolean;
 }
 
-const POOLS_TO_TRY = 4;
+const POOLS_TO_MERGE = 8;
 /** Two texts this close are one to the model, whatever they say. */
 const SAME_VECTOR = 0.9999;
 /** If this share of the last 50 or so questions had another text's vector, the model does not know their language. */
 const INDISTINCT_SHARE = 0.25;
 const INDISTINCT_MEMORY = 50;
 
+const isEarlier = (a: Moment, b: Moment) => (a.version - b.version || a.startedAt - b.startedAt) < 0;
+
 const shared = new WeakMap<Engine, Map<string, SimilarQuestions>>();
 
-/** Answers a question by ranking a similar one's candidates against its own vector. */
+/** Answers a question by ranking the candidates of similar ones against its own vector. */
 export class SimilarQuestions {
   readonly #pools: Pools;
   readonly #calibration: Calibration;
@@ -140,43 +142,48 @@ export class SimilarQuestions {
   }
 
   #consider(question: Question, place: Place, topK: number): { answer?: Entry; check?: Check } | undefined {
-    const neighbours = this.#pools.near(place, POOLS_TO_TRY);
+    const neighbours = this.#pools.near(place, POOLS_TO_MERGE);
+    const [nearest] = neighbours;
+    // A question whose vector has no direction is near nothing.
+    if (!nearest || Number.isNaN(nearest.cosine)) return undefined;
     // The origin would agree with such an answer, so no check could find it wrong: it is no evidence either.
-    const hasTwin = (neighbours[0]?.cosine ?? 0) > SAME_VECTOR;
+    const hasTwin = nearest.cosine > SAME_VECTOR;
     this.#indistinct += (Number(hasTwin) - this.#indistinct) / INDISTINCT_MEMORY;
     if (hasTwin || this.#indistinct > INDISTINCT_SHARE) return undefined;
 
     const isCheck = this.settings.shadow || this.engine.clock.random() < this.#calibration.checkRate;
-    const rankings = neighbours.map((neighbour) => rank(neighbour, place.vector, topK));
-    for (const ranking of rankings.sort((a, b) => b.margin - a.margin)) {
-      const { pool, top, margin } = ranking;
-      const eligible = this.#calibration.admits(margin);
-      if (Number.isNaN(margin) || !(eligible || isCheck)) continue;
-      const hits = top.map(({ place, cosine }) => this.#pools.hitAt(pool, place, cosine));
-      const answer = this.#entryFor(question, place, ranking, hits);
-      if (!answer) continue;
-      if (eligible) this.#counts.eligible++;
-      if (isCheck) return { check: { hits, margin, eligible } };
-      this.#counts.served++;
-      this.#pools.touch(pool);
-      return { answer };
-    }
-    return undefined;
+    const { top, margin } = rank(neighbours, place.vector, topK);
+    const eligible = this.#calibration.admits(margin);
+    if (!eligible && !isCheck) return undefined;
+    const hits = top.map((best) => this.#pools.hitAt(best.pool, best.place, best.cosine));
+    const pools = neighbours.map(({ item }) => item);
+    const answer = this.#entryFor(question, place, pools, hits);
+    if (!answer) return undefined;
+    if (eligible) this.#counts.eligible++;
+    if (isCheck) return { check: { hits, margin, eligible } };
+    this.#counts.served++;
+    for (const { pool } of top) this.#pools.touch(pool);
+    return { answer };
   }
 
   /**
    * 1. a pool is loaded; 2. a document is added, too far from that question to outdate its result; 3. a similar
    * question comes, to which it is the nearest. So the answer is judged as a result of the new question, with that
-   * question's key, region and citations, whose load began when the pool's did.
+   * question's key, region and citations, whose load began when the oldest pool's did.
    */
-  #entryFor(question: Question, { vector }: Place, { pool }: Ranking, hits: VectorHit[]): Entry | undefined {
+  #entryFor(question: Question, { vector }: Place, pools: Pool[], hits: VectorHit[]): Entry | undefined {
     const { results, ids, changes, clock } = this.engine;
-    const regions = [{ center: vector, cutoff: cutoffOf(hits, hits.length) }];
-    const notes: LoadNotes = { ttl: undefined, regions, borrowedFrom: pool.entry };
-    const { entry } = results.fromLoad(question, ids.of(question.key), hits, pool.start, notes);
-    if (changes.judge(entry) === UNTOUCHED && clock.now() < entry.expiresAt) return entry;
-    if (changes.judge(pool.entry) !== UNTOUCHED) this.#pools.delete(pool);
-    return undefined;
+    const { start, entry: oldest } = pools.reduce((a, b) => (isEarlier(b.start, a.start) ? b : a));
+    const notes: LoadNotes = {
+      ttl: undefined,
+      regions: [{ center: vector, cutoff: cutoffOf(hits, hits.length) }],
+      borrowedFrom: {
+        loadedAt: oldest.loadedAt,
+        expiresAt: Math.min(...pools.map(({ entry }) => entry.expiresAt)),
+      },
+    };
+    const { entry } = results.fromLoad(question, ids.of(question.key), hits, start, notes);
+    return changes.judge(entry) === UNTOUCHED && clock.now() < entry.expiresAt ? entry : undefined;
   }
 
   #learn({ hits, margin, eligible }: Check, truth: readonly Candidate[]): void {

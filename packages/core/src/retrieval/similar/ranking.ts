@@ -4,11 +4,10 @@ import type { VectorHit } from '../vector-hits.js';
 import type { Neighbour } from './neighbours.js';
 import type { Candidate, Pool } from './pools.js';
 
-/** A pool's best candidates for another question. */
+/** The best candidates of some pools for another question. */
 export interface Ranking {
-  readonly pool: Pool;
-  readonly top: readonly { readonly place: number; readonly cosine: number }[];
-  /** The larger, the less likely that anything outside the pool belongs in `top`. */
+  readonly top: readonly { readonly pool: Pool; readonly place: number; readonly cosine: number }[];
+  /** The larger, the less likely that anything outside the pools belongs in `top`. From 0 up, nothing can. */
   readonly margin: number;
 }
 
@@ -28,19 +27,29 @@ export function candidatesOf(hits: readonly VectorHit[], question: Float32Array)
   });
 }
 
-const sine = (cosine: number) => Math.sqrt(Math.max(1 - cosine ** 2, 1e-9));
+const angleOf = (cosine: number) => Math.acos(Math.max(-1, Math.min(cosine, 1)));
 
 /**
- * A vector just outside the pool has the cosine `cutoff * cosine + sin(cutoff) * sin(cosine) * x` with the new
- * question, for some x from -1 to 1 that is usually near 0. The margin is the x that it needs to enter the top.
+ * A pool holds everything within some angle of its question. The margin is by how much the best of those caps
+ * covers the one around the new question that holds its top k.
  */
-export function rank({ item: pool, cosine }: Neighbour<Pool>, question: Float32Array, topK: number): Ranking {
-  const top = pool.vectors
-    .map(({ data }, place) => ({ place, cosine: dot(question, data) }))
-    .sort((a, b) => b.cosine - a.cosine)
-    .slice(0, topK);
-  const last = top.at(-1)?.cosine ?? -1;
-  return { pool, top, margin: (last - pool.cutoff * cosine) / (sine(pool.cutoff) * sine(cosine)) };
+export function rank(neighbours: readonly Neighbour<Pool>[], question: Float32Array, topK: number): Ranking {
+  const top: Ranking['top'][number][] = [];
+  // One pool may hold a vector twice, for two copies of a text. Across pools, it is the same hit.
+  const firstSeenIn = new Map<unknown, Pool>();
+  for (const { item: pool } of neighbours) {
+    for (let place = 0; place < pool.vectors.length; place++) {
+      const vector = pool.vectors[place] as Pool['vectors'][number];
+      if ((firstSeenIn.get(vector) ?? pool) !== pool) continue;
+      firstSeenIn.set(vector, pool);
+      const cosine = dot(question, vector.data);
+      if (cosine <= (top[topK - 1]?.cosine ?? -2)) continue;
+      top.splice(top.findLastIndex((other) => other.cosine >= cosine) + 1, 0, { pool, place, cosine });
+      top.splice(topK);
+    }
+  }
+  const covered = Math.max(...neighbours.map(({ item, cosine }) => angleOf(item.cutoff) - angleOf(cosine)));
+  return { top, margin: covered - angleOf(top.at(-1)?.cosine ?? -1) };
 }
 
 /** The share of `truth` that `answer` holds. The cosine tells the chunks of one document apart. */
