@@ -118,8 +118,12 @@ export function startWorkload(cache: Cache, askOrigin: () => Promise<number>, pa
     return searches[reader].delete(query, undefined, { scope });
   }
 
+  let lastTick = trueNow();
   const timer = setInterval(() => {
-    const due = Math.floor((pace.readsPerSecond * TICK_MS) / 1000 + random());
+    // A late tick makes up for lost time, but not for a whole freeze.
+    const elapsed = Math.min(trueNow() - lastTick, 10 * TICK_MS);
+    lastTick = trueNow();
+    const due = Math.floor((pace.readsPerSecond * elapsed) / 1000 + random());
     for (let i = 0; i < due && underWay.size < MOST_AT_ONCE; i++) read(pickQuestion(random));
   }, TICK_MS);
 

@@ -37,6 +37,7 @@ export class Follower {
   #everConfirmed = false;
   #failures = 0;
   #distrusts = 0;
+  #lastTime = Number.NEGATIVE_INFINITY;
   #reading: Promise<boolean> | undefined;
   #stopHeartbeat: Cancel | undefined;
 
@@ -125,7 +126,7 @@ export class Follower {
   async #readToEnd(): Promise<boolean> {
     if (this.#state === 'closed') return false;
     const { clock, platform } = this.settings;
-    const startedAt = clock.now();
+    const startedAt = this.#checkClock();
     const distrusts = this.#distrusts;
     const pace = pacer(platform);
     try {
@@ -167,6 +168,13 @@ export class Follower {
     }
   }
 
+  /** Gives the time. A clock that has been set back would otherwise stretch the trust in an old reading. */
+  #checkClock(atLeast = this.#lastTime): number {
+    this.#lastTime = this.settings.clock.now();
+    if (this.#lastTime < atLeast - 50) this.#distrust();
+    return this.#lastTime;
+  }
+
   #distrust(): void {
     this.#distrusts++;
     this.confirmedAt = Number.NEGATIVE_INFINITY;
@@ -180,10 +188,10 @@ export class Follower {
     const usual =
       maxChangeLag > 0 ? Math.min(Math.max(maxChangeLag / 3, 20), LONGEST_HEARTBEAT) : LONGEST_HEARTBEAT;
     const delay = this.#failures > 0 ? Math.min(backoff(this.#failures - 1, 100, 1000), usual) : usual;
-    const due = clock.now() + delay;
+    const due = this.#checkClock() + delay;
     const beat = () => {
       // Timers run on steady time, so one that fires early shows that the clock was set back.
-      if (clock.now() < due - 50) this.#distrust();
+      this.#checkClock(due);
       void this.catchUp();
     };
     this.#stopHeartbeat = clock.setTimer(beat, delay, true);
