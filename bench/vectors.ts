@@ -7,8 +7,9 @@ import { Neighbours } from '../packages/core/src/retrieval/similar/neighbours.js
 import { manualClock } from '../packages/core/src/testing/manual-clock.js';
 import { BruteForce, type Item, readItems, shuffled } from './vectors/data.ts';
 
-const usage = `Usage: node bench/setup.js && RAGTIER_DATA=<folder> npx tsx bench/vectors.ts [--json]
+const usage = `Usage: node bench/setup.js && RAGTIER_DATA=<folder> npx tsx bench/vectors.ts [--json] [part...]
 
+The parts are ingestion, banking77, xquad and lookUp. Without any, all are run.
 <folder>/corpus holds banking77.jsonl, xquad-en.docs.jsonl and xquad-en.queries.jsonl, with a "text" on each line.`;
 
 const topK = 5;
@@ -94,9 +95,14 @@ async function lookUp(items: Item[]) {
   await search.warm(cached.map(({ text }) => text));
   const { entries, bytes = 0 } = search.similarStats() ?? {};
   const times: number[] = [];
+  const cpuTimes: number[] = [];
   for (const { text } of asked) {
     const started = performance.now();
-    if ((await search.lookup(text)).similar) times.push(performance.now() - started);
+    const cpuBefore = process.cpuUsage();
+    if (!(await search.lookup(text)).similar) continue;
+    const { user, system } = process.cpuUsage(cpuBefore);
+    times.push(performance.now() - started);
+    cpuTimes.push((user + system) / 1000);
   }
   await cache.close();
   return {
@@ -105,38 +111,49 @@ async function lookUp(items: Item[]) {
     foundNearest: rounded(mean(foundNearest)),
     answers: times.length,
     medianMs: quantile(times, 0.5),
-    p90Ms: quantile(times, 0.9),
+    cpuMs: rounded(mean(cpuTimes)),
   };
 }
 
-const { json } = parseArgs({ options: { json: { type: 'boolean' } } }).values;
-const folder = process.env.RAGTIER_DATA;
-if (!folder) {
+const { values, positionals } = parseArgs({ options: { json: { type: 'boolean' } }, allowPositionals: true });
+const folder = process.env.RAGTIER_DATA ?? '';
+const read = (name: string) => readItems(join(folder, 'corpus', `${name}.jsonl`));
+
+async function forEachSeed(split: (random: () => number) => [documents: Item[], questions: Item[]]) {
+  const rows = [];
+  for (const seed of SEEDS) rows.push(await similarQuestions(...split(manualClock({ seed }).random), seed));
+  return rows;
+}
+
+const parts: Record<string, () => Promise<object>> = {
+  async ingestion() {
+    const items = await read('banking77');
+    return { versionBump: await ingestion(items, false), vectors: await ingestion(items, true) };
+  },
+  async banking77() {
+    const items = await read('banking77');
+    return forEachSeed((random) => {
+      const all = shuffled(items, random);
+      return [all.slice(0, BANKING_DOCUMENTS), all.slice(BANKING_DOCUMENTS)];
+    });
+  },
+  async xquad() {
+    const [passages, questions] = [await read('xquad-en.docs'), await read('xquad-en.queries')];
+    return forEachSeed((random) => [passages, shuffled(questions, random)]);
+  },
+  lookUp: async () => [await lookUp(await read('banking77'))],
+};
+
+if (!folder || positionals.some((name) => !Object.hasOwn(parts, name))) {
   console.error(usage);
   process.exit(2);
 }
-const read = (name: string) => readItems(join(folder, 'corpus', `${name}.jsonl`));
-const banking = await read('banking77');
-const [passages, questions] = [await read('xquad-en.docs'), await read('xquad-en.queries')];
-
-const similarBanking = [];
-const similarXquad = [];
-for (const seed of SEEDS) {
-  const { random } = manualClock({ seed });
-  const all = shuffled(banking, random);
-  similarBanking.push(await similarQuestions(all.splice(0, BANKING_DOCUMENTS), all, seed));
-  similarXquad.push(await similarQuestions(passages, shuffled(questions, random), seed));
+const report: Record<string, object> = {};
+for (const [name, run] of Object.entries(parts)) {
+  if (positionals.length > 0 && !positionals.includes(name)) continue;
+  report[name] = await run();
+  if (values.json) continue;
+  console.log(name);
+  console.table(report[name]);
 }
-const report = {
-  similarBanking,
-  similarXquad,
-  ingestion: { versionBump: await ingestion(banking, false), vectors: await ingestion(banking, true) },
-  lookUp: [await lookUp(banking)],
-};
-if (json) console.log(JSON.stringify(report, undefined, 2));
-else {
-  for (const [name, rows] of Object.entries(report)) {
-    console.log(name);
-    console.table(rows);
-  }
-}
+if (values.json) console.log(JSON.stringify(report, undefined, 2));
