@@ -95,7 +95,8 @@ export function createEmbedder(
       settings.signal?.throwIfAborted();
       for (const miss of await Promise.all(slice.map(find))) if (miss) misses.push(miss);
       while (misses.length >= batchSize) await sendBatch();
-      await pace();
+      // A small call must not pause, or it would miss the batch of its tick.
+      if (slice.length === TEXTS_PER_SEARCH) await pace();
     }
     if (misses.length > 0) await sendBatch();
     await Promise.all(underWay);
