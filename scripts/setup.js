@@ -8,7 +8,7 @@ const modified = (path) => statSync(join(root, path), { throwIfNoEntry: false })
 
 /** @param {string} name */
 function isBuilt(name) {
-  const built = modified(`packages/${name}/dist/index.d.ts`);
+  const built = modified(`dist/${name}/index.d.ts`);
   const files = readdirSync(join(root, `packages/${name}/src`), { recursive: true });
   return files.every((file) => modified(`packages/${name}/src/${file}`) <= built);
 }
