@@ -38,6 +38,8 @@ export const timeCalls = (
       for (const [title, prepare] of Object.entries(calls)) {
         const cache = await newCache();
         runs.set(title, throughput(await prepare(cache), 1, cache.flush));
+        // The first flush opens the file.
+        await cache.flush();
       }
       return {
         async round(ms) {

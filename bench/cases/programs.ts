@@ -64,5 +64,5 @@ export const cli: Case = {
     '`ragtier replay`, 1,000 requests': replaying(1000),
     '`ragtier replay`, 50,000 requests': replaying(50_000),
   }),
-  rounds: 1,
+  rounds: 3,
 };

@@ -1,3 +1,5 @@
+const FEWEST_FOR_P99 = 20;
+
 export function quantile(values: readonly number[], share: number): number {
   const sorted = Float64Array.from(values).sort();
   return sorted[Math.min(sorted.length - 1, Math.floor(share * sorted.length))] ?? Number.NaN;
@@ -55,6 +57,6 @@ export function throughput(call: (n: number) => unknown, callers = 1, finish?: (
     await finish?.();
     const value = ((next - first) / (performance.now() - start)) * 1000;
     stride = Math.floor(value / 20_000) | 1;
-    return { value, p99: quantile(times, 0.99) };
+    return { value, p99: times.length < FEWEST_FOR_P99 ? undefined : quantile(times, 0.99) };
   };
 }
