@@ -51,6 +51,24 @@ test('gives no old answer after changes made while it was stopped, or for anothe
   ]);
 });
 
+test('a removal reorders keyword answers that did not cite the document', async () => {
+  const filler = Object.fromEntries(
+    [1, 2, 3].map((n) => [`plum-${n}.md`, 'Plums, and many other words too.']),
+  );
+  const docs = folderOf({
+    'a.md': 'Plums.',
+    'b.md': 'Pears.',
+    'c.md': 'Pears.',
+    'd.md': 'Pears.',
+    ...filler,
+  });
+  const server = await start([docs]);
+  const best = async () => (await server.ask('plums pears')).text;
+  expect(await best()).toBe('Pears.');
+  for (const name of Object.keys(filler)) rmSync(join(docs, name));
+  await expect.poll(best, PATIENCE).toBe('Plums.');
+});
+
 test('gives no old answer when it was killed after an edit that is then undone', async () => {
   const docs = folderOf(SHOP);
   const env = { STATE_DIR: folderOf() };
@@ -138,8 +156,8 @@ test('refuses requests from other sites', async () => {
   expect(await status({ host: `other.example:${port}`, origin: `http://other.example:${port}` })).toBe(403);
 });
 
-// The model is not in the ordinary install: `npm start -- --dense` adds it.
-test.runIf(isModelInstalled())(
+// The model is not in the ordinary install: `npm start -- --dense` adds it, and so does this test in CI.
+test.runIf(isModelInstalled() || process.env.CI === 'true')(
   '--dense finds by meaning, embeds once, and keeps what a change cannot reach',
   async () => {
     const docs = folderOf({

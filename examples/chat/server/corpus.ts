@@ -126,7 +126,8 @@ export class Corpus {
     if (!before) await documents.updated([...overtaken, ...now.keys()]);
     else {
       const announcements = Array.from(new Set([...overtaken, ...differences(before, now)]), (id) => {
-        if (!now.has(id)) return documents.removed(id);
+        // Keyword scores depend on the whole corpus, so there a removal can reorder any answer, as an update can.
+        if (!now.has(id)) return vectors ? documents.removed(id) : documents.updated(id);
         // Given the new vectors, the cache keeps every answer that none of them could enter.
         const options = vectors?.has(id) ? { vectors: vectors.get(id) } : {};
         return before.has(id) ? documents.updated(id, options) : documents.added(id, options);
