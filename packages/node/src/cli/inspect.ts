@@ -94,7 +94,7 @@ function describe(copy: Described): string {
   const rows = [
     ['State', STATES[copy.state]],
     ['Size', formatBytes(copy.bytes)],
-    ['Kept until', copy.keptUntil ?? 'evicted'],
+    ['Kept until', copy.keptUntil ?? 'room is needed'],
   ];
   if ('value' in copy) {
     const documents = copy.documents ? JSON.stringify(copy.documents) : 'every document';

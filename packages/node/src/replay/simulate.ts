@@ -145,6 +145,8 @@ export async function simulate(
   const hits = { memory: 0, redis: 0, sqlite: 0 };
   const held = { redis: [0], sqlite: [0] };
   const stride = Math.ceil(keys.length / MEASUREMENTS);
+  // By key, when its last copy anywhere expires. After that a walk down the tiers is wasted time.
+  const lastExpiry = new Float64Array(hashes.length);
   let originCalls = 0;
   let sameInstant = 0;
 
@@ -153,8 +155,9 @@ export async function simulate(
     const time = (times[index] as number) - (times[0] as number) + 1;
     sameInstant = time === now ? sameInstant + 1 : 0;
     now = time;
-    const id = String(keys[index]);
-    const hash = hashes[keys[index] as number] as number;
+    const key = keys[index] as number;
+    const id = String(key);
+    const hash = hashes[key] as number;
     const stack = stacks[Math.floor(luckOf(hash, now, ~(sameInstant << 12)) * stacks.length)] as Stack;
 
     const entry = stack.inMemory(id, now, true);
@@ -163,13 +166,14 @@ export async function simulate(
       if (!entry.heated) stack.mover.hitInMemory(entry, now);
     } else {
       const search = new Search(id, id, true);
-      if (stack.levels.length > 0) await stack.searchBelow(search);
+      if (now < (lastExpiry[key] as number)) await stack.searchBelow(search);
       if (search.fresh) {
         hits[search.source as TierName]++;
         if (setup.promoteAfter > 1) await stack.mover.settled();
       } else {
         originCalls++;
         const life = lifeOf(setup.ttl, setup.jitter, luckOf(hash, now, 0));
+        lastExpiry[key] = Math.max(lastExpiry[key] as number, now + life);
         stack.mover.placeNew(id, entryFor(id, now, life), false);
       }
     }

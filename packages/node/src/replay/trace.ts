@@ -104,14 +104,25 @@ function oldestFirst(keys: Uint32Array, times: Float64Array): Pick<Trace, 'keys'
 /** Every request for about `rate` of the keys. A cache of `rate` times the size misses `rate` times as often. */
 export function sampleOf(trace: Trace, rate: number): Trace {
   if (rate >= 1) return trace;
+  const isChosen = (key: number) => (trace.hashes[key] as number) < rate * 2 ** 53;
+  const numbers = new Uint32Array(trace.hashes.length);
+  let chosen = 0;
+  for (let key = 0; key < numbers.length; key++) if (isChosen(key)) numbers[key] = chosen++;
+  const hashes = new Float64Array(chosen);
+  const sizes = new Uint32Array(chosen);
+  const costs = new Uint32Array(chosen);
   const keys = new Column(Uint32Array);
   const times = new Column(Float64Array);
   trace.keys.forEach((key, index) => {
-    if ((trace.hashes[key] as number) >= rate * 2 ** 53) return;
-    keys.push(key);
+    if (!isChosen(key)) return;
+    const number = numbers[key] as number;
+    hashes[number] = trace.hashes[key] as number;
+    sizes[number] = trace.sizes[key] as number;
+    costs[number] = trace.costs[key] as number;
+    keys.push(number);
     times.push(trace.times[index] as number);
   });
-  return { ...trace, keys: keys.filled, times: times.filled };
+  return { keys: keys.filled, times: times.filled, hashes, sizes, costs };
 }
 
 export function meanOf(values: Uint32Array): number {
