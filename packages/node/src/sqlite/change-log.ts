@@ -8,13 +8,11 @@ import { appendRecords, logState, readPage, restartLog } from './log-table.js';
 /** In real time, as other processes do not follow our clock. Watching the WAL would fire on each entry. */
 const POLL_INTERVAL = 40;
 
-const describe = ({ epoch, position }: Stamp) => `${epoch} ${position}`;
-
 /** A text that changes when the log does, or when the file is in trouble. Gives nothing if it cannot tell. */
 function glance(connection: Connection): string | undefined {
   try {
     const state = connection.isInPlace() && logState(connection.sql);
-    return state ? describe({ epoch: state.epoch, position: state.head }) : 'missing';
+    return state ? `${state.epoch} ${state.head}` : 'missing';
   } catch (error) {
     return isBusy(error) ? undefined : 'failing';
   }
@@ -27,8 +25,6 @@ function restart(sql: Sql, known: Stamp): LogPage {
 }
 
 export function sqliteChangeLog(file: SqliteFile): ChangeLog {
-  let seen: string | undefined;
-
   return {
     name: 'sqlite',
     async append(records, known) {
@@ -47,11 +43,12 @@ export function sqliteChangeLog(file: SqliteFile): ChangeLog {
         file.confirm(connection);
         return connection.sql.read(() => readPage(connection.sql, known));
       });
-      const page = found ?? (await file.write(({ sql }) => sql.write(() => restart(sql, known))));
-      seen = describe(page.head);
-      return page;
+      return found ?? file.write(({ sql }) => sql.write(() => restart(sql, known)));
     },
     watch(wake) {
+      // Only the poll moves this. Otherwise: 1. another process appends; 2. the eraser reads the log;
+      // 3. the poll finds nothing new, and the follower learns of the change only at its next heartbeat.
+      let seen: string | undefined;
       const timer = setInterval(() => {
         const latest = file.current && glance(file.current);
         if (latest === undefined || latest === seen) return;
