@@ -6,7 +6,7 @@ const CONSTANT_MB = 100;
 
 /** What a value is, and about how much of `maxBytes` an entry takes. */
 export const SHAPES = {
-  tiny: [(n: number) => n, 1000],
+  tiny: [(n: number) => n, 2000],
   usual: [(n: number) => resultOf(n, 600), 7000],
   large: [(n: number) => resultOf(n, 6000), 61_000],
   /** Few bytes for each object, which is the worst case for decoded values. */

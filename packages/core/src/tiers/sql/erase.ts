@@ -2,7 +2,7 @@ import { precedes } from '../../entry/stamp.js';
 import type { Erasure } from '../tier.js';
 import type { Sql } from './driver.js';
 import { SEGMENT } from './schema.js';
-import { STEP, WORK_SQL } from './work.js';
+import { STEP, TIME_SLICE, WORK_SQL } from './work.js';
 
 type Candidate = [id: number, epoch: number, position: number, work: number, ...tags: string[]];
 
@@ -10,8 +10,6 @@ const LOOK_WORK = 1000;
 const SEEK_WORK = 200;
 /** With more tags than this, reading a segment's rows is cheaper than a seek for each tag. */
 const MOST_SEEKS = 1000;
-/** A seek that has to wait for the disk costs far more, so a step also ends after this many ms. */
-const TIME_SLICE = 5;
 
 const CANDIDATES = `SELECT id, epoch, position, ${WORK_SQL} FROM entries WHERE id >= ? AND`;
 const BY_KEY = `${CANDIDATES} key IN (SELECT value FROM json_each(?)) ORDER BY +id`;

@@ -4,7 +4,7 @@ import type { Sql } from './driver.js';
 import { eraseStep } from './erase.js';
 import { paddingFor, readNote, writeNote } from './schema.js';
 import { expired, sweepTime, Victims } from './victims.js';
-import { STEP, splitIntoSteps } from './work.js';
+import { STEP, splitIntoSteps, TIME_SLICE } from './work.js';
 
 export interface SqlStoreOptions {
   /** Bounds the database's pages, indexes included. */
@@ -88,10 +88,11 @@ export class SqlStore {
     const sql = this.#sql;
     return sql.write(() => {
       let work = 0;
+      const sliceEnd = performance.now() + TIME_SLICE;
       for (const [id, cost] of expired(sql, now, 256)) {
         sql.run('DELETE FROM entries WHERE id = ?', id);
         work += cost;
-        if (work >= STEP) break;
+        if (work >= STEP || performance.now() > sliceEnd) break;
       }
       return work > 0 || this.#makeRoom(0, now) || this.#shrink();
     });

@@ -2,6 +2,8 @@ import type { TierRecord } from '../tier.js';
 
 /** What one synchronous step may do, in bytes written or their equal in time: a few milliseconds. */
 export const STEP = 2 ** 20;
+/** Work that has to wait for the disk costs far more, so a step also ends after this many ms. */
+export const TIME_SLICE = 5;
 
 const ROW_WORK = 2048;
 const TAG_WORK = 500;
