@@ -105,10 +105,15 @@ it('wakes a watcher for changes, and not for entries or leases', async () => {
   const wake = vi.fn();
   watcher.changeLog.watch(wake);
   await watcher.changeLog.read(NOWHERE);
+  // The first look has nothing to compare with.
+  await vi.waitFor(() => expect(wake).toHaveBeenCalledOnce(), 10_000);
+  wake.mockClear();
   await writer.tier.set([marked(1, 100)]);
   await writer.lock.acquire(['a'], 1000);
   await new Promise((resolve) => setTimeout(resolve, 150));
   expect(wake).not.toHaveBeenCalled();
   await writer.changeLog.append(['a'], NOWHERE);
+  // A cache also reads its log to erase, which must not use up the wake.
+  await watcher.changeLog.read(NOWHERE);
   await vi.waitFor(() => expect(wake).toHaveBeenCalledOnce(), 10_000);
 });

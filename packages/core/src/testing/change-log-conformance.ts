@@ -136,12 +136,7 @@ const sharing: Cases<ChangeLog> = {
     const { head } = await other.read(NOWHERE);
     // Two wakes, since the first may only say that the watcher has connected.
     const enough = wakes + 2;
-    await eventually(async () => {
-      await log.append(['a'], head);
-      // A cache also reads its log to erase, and such a read must not use up the wake.
-      await other.read(head);
-      return wakes >= enough;
-    }, 'an append wakes watchers');
+    await eventually(() => log.append(['a'], head).then(() => wakes >= enough), 'an append wakes watchers');
   },
   async 'keeps names apart'(log, { stranger }) {
     const { epoch } = await log.append(['a'], NOWHERE);
