@@ -118,6 +118,55 @@ export function loadTests(world: World) {
     ).toBe('inner');
   });
 
+  it("holds a nested load to its own source's concurrency", async () => {
+    const { cache } = world();
+    const { load, call, calls } = heldLoader();
+    const inner = cache.retriever('inner', load, { origin: { concurrency: 1 } });
+    const outer = cache.retriever('outer', (query, _, { signal }) => inner(query, {}, { signal }));
+    const reads = Promise.all(range(5).map((n) => outer(`q${n}`)));
+    await missed(cache, 10);
+    for (const n of range(5)) {
+      await call(n + 1);
+      await cache.flush();
+      expect(calls).toHaveLength(n + 1);
+      calls[n].resolve('found');
+    }
+    expect(await reads).toEqual(range(5).map(() => 'found'));
+  });
+
+  it('lets two sources wait for each other with every slot taken', async () => {
+    const { cache } = world({ origin: { concurrency: 1 } });
+    const gate = heldLoader();
+    const a = cache.retriever('a', (_query, _, { signal }) => b('leaf', {}, { signal }));
+    const b = cache.retriever('b', async (query, _, { signal }) => {
+      if (query === 'leaf') return 'leaf';
+      await gate.load();
+      return a('middle', {}, { signal });
+    });
+    const top = b('top');
+    const held = await gate.call(1);
+    // It runs, and its own child is queued behind `top`, before `top` comes to wait for it.
+    const middle = a('middle');
+    await missed(cache, 3);
+    await cache.flush();
+    held.resolve();
+    expect(await Promise.all([top, middle])).toEqual(['leaf', 'leaf']);
+  });
+
+  it('gives a loader no stale answer, which it would pass off as fresh', async () => {
+    const { cache } = world();
+    let corpus: string[] | undefined = ['a'];
+    const stale = { staleWhileRevalidate: '1h', staleIfError: '1h' };
+    const inner = cache.retriever('inner', () => corpus ?? Promise.reject(new Error('down')), stale);
+    const outer = cache.retriever('outer', (query, _, { signal }) => inner(query, {}, { signal }));
+    await outer('q');
+    corpus = undefined;
+    await cache.documents.added('b');
+    await expect(outer('q')).rejects.toThrow('down');
+    corpus = ['a', 'b'];
+    expect(await outer('q')).toEqual(['a', 'b']);
+  });
+
   it('warms what is missing with bounded concurrency, and reports progress and failures', async () => {
     const { cache, open } = world();
     const { load, call, calls } = heldLoader();

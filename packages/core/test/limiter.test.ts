@@ -13,12 +13,12 @@ function setUp(limits) {
   const started = [];
   const ends = [];
   const submit = (name, priority = CALLER) => {
-    const job = new Job(undefined, priority);
+    const job = new Job(limiter, undefined, priority);
     const work = () => {
       started.push([name, clock.now()]);
       return new Promise((resolve) => ends.push(resolve));
     };
-    return { job, outcome: job.run(limiter, clock, work).catch((error) => error) };
+    return { job, outcome: job.run(work).catch((error) => error) };
   };
   const finishOne = async () => {
     ends.shift()();
@@ -33,7 +33,7 @@ it('puts callers ahead of background work, which a caller can hurry', async () =
   submit('refresh', BACKGROUND);
   const wanted = submit('wanted refresh', BACKGROUND);
   submit('caller');
-  wanted.job.hurry(CALLER);
+  wanted.job.wantedBy(undefined, CALLER);
   for (const _ of [1, 2, 3]) await finishOne();
   expect(names()).toEqual(['running', 'caller', 'wanted refresh', 'refresh']);
 });
@@ -52,10 +52,13 @@ it('lets a caller displace background work from a full queue', async () => {
 it.each([
   [3, [0, 0, 0, 1000, 1000, 1000, 2000]],
   [0.5, [0, 2000, 4000, 6000, 8000, 10_000, 12_000]],
-])('starts at most %d loads a second', (rate, times) => {
+])('starts at most %d loads a second', async (rate, times) => {
   const { submit, clock, started } = setUp({ rate, concurrency: 100 });
   for (const i of times.keys()) submit(i);
-  clock.advance('20s');
+  for (let second = 0; second < 20; second++) {
+    clock.advance('1s');
+    await new Promise(setImmediate);
+  }
   expect(started.map(([, at]) => at)).toEqual(times);
 });
 

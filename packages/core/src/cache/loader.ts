@@ -84,9 +84,9 @@ export class Loader {
   }
 
   async #callOrigin(flight: LoadFlight, request: Request, notes: LoadNotes): Promise<unknown> {
-    const { changes, clock } = this.parts;
+    const { changes } = this.parts;
     try {
-      const value = await flight.job.run(request.source.limiter, clock, () => {
+      const value = await flight.job.run(() => {
         // Noted before the loader runs: whatever changes from here on may be missing from its result.
         flight.start = changes.moment();
         const context = contextOf(flight.job, request, notes);

@@ -1,6 +1,7 @@
 import type { Changes } from '../changes/changes.js';
 import { type Entry, UNTOUCHED } from '../entry/entry.js';
 import type { Ids } from '../entry/keys.js';
+import { Job } from '../origin/job.js';
 import { unlessAborted } from '../support/async.js';
 import type { Clock } from '../support/clock.js';
 import { type MissReason, Search } from '../tiers/search.js';
@@ -89,7 +90,8 @@ export class Reader {
       this.search(question, false),
       question.settings.signal,
     );
-    if (!entry || !(fresh || this.#isWithin(entry, question.settings.staleWhileRevalidate))) return undefined;
+    if (!entry || !(fresh || this.#mayBeStale(entry, question.settings, 'staleWhileRevalidate')))
+      return undefined;
     return this.#explain(entry, source, !fresh, fresh ? undefined : reason);
   }
 
@@ -103,7 +105,7 @@ export class Reader {
       stack.searchHere(search, search.confirmed ? always : (entry) => changes.trustsOwn(entry, clock.now()))
     )
       return search;
-    if (staleWillDo && search.entry && this.#isWithin(search.entry, settings.staleWhileRevalidate))
+    if (staleWillDo && search.entry && this.#mayBeStale(search.entry, settings, 'staleWhileRevalidate'))
       return search;
     if (!search.confirmed) search.miss('unconfirmed');
     else if (stack.levels.length > 0) {
@@ -121,7 +123,7 @@ export class Reader {
     const { entry, source, reason } = search;
     const { settings } = request;
     if (entry && search.fresh) return this.#serve(request, search, explain);
-    if (entry && !request.warm && this.#isWithin(entry, settings.staleWhileRevalidate)) {
+    if (entry && !request.warm && this.#mayBeStale(entry, settings, 'staleWhileRevalidate')) {
       this.parts.refresher.schedule(request, entry, this.parts.changes.judge(entry) < entry.expiresAt);
       return this.#serve(request, search, explain);
     }
@@ -133,7 +135,12 @@ export class Reader {
       return this.#present(landing, reason, explain);
     } catch (error) {
       // Judged now, not before the load: its document may have been removed in the meantime.
-      if (!entry || request.warm || settings.signal?.aborted || !this.#isWithin(entry, settings.staleIfError))
+      if (
+        !entry ||
+        request.warm ||
+        settings.signal?.aborted ||
+        !this.#mayBeStale(entry, settings, 'staleIfError')
+      )
         throw error;
       request.source.counters.staleHits++;
       request.served?.(entry);
@@ -184,11 +191,14 @@ export class Reader {
     return Math.min(entry.expiresAt, this.parts.changes.judge(entry));
   }
 
-  #isWithin(entry: Entry, staleWindow: number): boolean {
-    return (
-      staleWindow > 0 &&
-      this.parts.clock.now() < Math.min(this.#staleSince(entry) + staleWindow, entry.keepUntil)
-    );
+  #mayBeStale(
+    entry: Entry,
+    settings: EntrySettings,
+    option: 'staleWhileRevalidate' | 'staleIfError',
+  ): boolean {
+    // 1. a loader is given a stale answer; 2. it builds its result from it; 3. that is stored as fresh.
+    if (settings[option] === 0 || Job.of(settings.signal)) return false;
+    return this.parts.clock.now() < Math.min(this.#staleSince(entry) + settings[option], entry.keepUntil);
   }
 
   #countHit({ name, counters }: Source, query: string, entry: Entry, tier: string, stale: boolean): void {

@@ -12,8 +12,8 @@ const REST_MS = 1000;
 const MAX_REFRESHES = 10_000;
 
 interface Refresh {
-  /** Set until it starts. */
-  begin?: (() => void) | undefined;
+  /** Ends its wait, if it has one. */
+  begin?: () => void;
   stopTimer?: Cancel;
   running?: Promise<void>;
 }
@@ -36,15 +36,10 @@ export class Refresher {
   schedule(request: Request, old: Entry, isOutdated: boolean): void {
     if (this.has(request.key) || this.#refreshes.size >= MAX_REFRESHES) return;
     const refresh: Refresh = {};
-    refresh.begin = () => {
-      refresh.stopTimer?.();
-      refresh.begin = undefined;
-      refresh.running = this.#run(refresh, request, old);
-    };
     this.#refreshes.set(request.key, refresh);
-    if (isOutdated)
-      refresh.stopTimer = this.clock.setTimer(refresh.begin, SPREAD_MS * this.clock.random(), true);
-    else refresh.begin();
+    const run = () => this.#run(refresh, request, old);
+    // `then` keeps this caller's `AsyncLocalStorage`, even if another user's `flush` ends the wait.
+    refresh.running = isOutdated ? this.#spread(refresh).then(run) : run();
   }
 
   /** Starts those that are waiting, and resolves when all have ended. */
@@ -60,7 +55,20 @@ export class Refresher {
     this.#refreshes.clear();
   }
 
+  #spread(refresh: Refresh): Promise<void> {
+    return new Promise((resolve) => {
+      const stopTimer = this.clock.setTimer(resolve, SPREAD_MS * this.clock.random(), true);
+      refresh.stopTimer = stopTimer;
+      refresh.begin = () => {
+        stopTimer();
+        resolve();
+      };
+    });
+  }
+
   async #run(refresh: Refresh, request: Request, old: Entry): Promise<void> {
+    // The cache may have closed just as the wait ended.
+    if (!this.has(request.key)) return;
     this.#closing ??= new AbortController();
     const { signal } = this.#closing;
     let rests = true;

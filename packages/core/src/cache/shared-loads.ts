@@ -2,7 +2,7 @@ import type { Moment } from '../changes/changes.js';
 import { type Entry, UNTOUCHED } from '../entry/entry.js';
 import { Flights } from '../origin/flights.js';
 import { Job } from '../origin/job.js';
-import { BACKGROUND, CALLER, NESTED } from '../origin/limiter.js';
+import { BACKGROUND, CALLER } from '../origin/limiter.js';
 import { type Landing, Loader, type LoaderParts, type LoadFlight } from './loader.js';
 import type { Request } from './request.js';
 
@@ -57,7 +57,7 @@ export class SharedLoads {
   /** Replaces an entry in the background, unless a load is already under way. */
   refresh(request: Request, old: Entry, signal: AbortSignal): Promise<Landing> | undefined {
     if (this.#flights.get(request.key)) return undefined;
-    const job = new Job(undefined, BACKGROUND);
+    const job = new Job(request.source.limiter, undefined, BACKGROUND);
     const flight = this.#flights.launch(request.key, job, (own) =>
       this.#loader.fly(own, request, old.id, old.loadedAt),
     );
@@ -77,12 +77,12 @@ export class SharedLoads {
   }
 
   #launch(request: Request, id: string): LoadFlight {
-    const job = new Job(request.settings.signal, request.warm ? BACKGROUND : CALLER);
+    const job = new Job(request.source.limiter, request.settings.signal, request.warm ? BACKGROUND : CALLER);
     return this.#flights.launch(request.key, job, (flight) => this.#loader.fly(flight, request, id));
   }
 
   #join(flight: LoadFlight, { settings, warm }: Request): Promise<Landing> {
-    if (!warm) flight.job.hurry(Job.of(settings.signal) ? NESTED : CALLER);
+    flight.job.wantedBy(settings.signal, warm ? BACKGROUND : CALLER);
     return this.#flights.join(flight, settings.signal);
   }
 }

@@ -1,4 +1,5 @@
-import type { Cancel, Clock } from '../support/clock.js';
+import { ignore } from '../support/async.js';
+import type { Cancel } from '../support/clock.js';
 import { OverloadError, TimeoutError } from '../support/errors.js';
 import { CALLER, type Limiter, NESTED, type Priority, type Ticket } from './limiter.js';
 
@@ -12,7 +13,6 @@ export class Job implements Ticket {
   aborted = false;
   #abortReason: unknown;
   #controller: AbortController | undefined;
-  #limiter: Limiter | undefined;
   start!: () => void;
   refuse!: (error: unknown) => void;
 
@@ -21,9 +21,14 @@ export class Job implements Ticket {
     return signal && jobsBySignal.get(signal);
   }
 
-  constructor(callerSignal: AbortSignal | undefined, priority: Priority = CALLER) {
+  constructor(
+    private readonly limiter: Limiter,
+    callerSignal: AbortSignal | undefined,
+    priority: Priority = CALLER,
+  ) {
     this.parent = Job.of(callerSignal);
-    this.priority = this.parent ? NESTED : priority;
+    this.priority = priority;
+    this.wantedBy(callerSignal, priority);
   }
 
   /** Made on first use: a signal costs more than the rest of a miss, and many loaders never ask. */
@@ -40,12 +45,15 @@ export class Job implements Ticket {
     return this === job || this.parent?.isOrDescendsFrom(job) === true;
   }
 
-  /** Someone more urgent now waits for this job too. */
-  hurry(priority: Priority): void {
+  /** Another caller waits for this job, which moves up the queue if that caller is more urgent. */
+  wantedBy(callerSignal: AbortSignal | undefined, urgency: Priority): void {
+    const outer = Job.of(callerSignal);
+    if (outer) this.limiter.awaitedBy(outer.limiter);
+    const priority = outer ? NESTED : urgency;
     if (priority >= this.priority) return;
-    const wasQueued = this.#limiter?.withdraw(this);
+    const wasQueued = this.limiter.withdraw(this);
     this.priority = priority;
-    if (wasQueued) this.#limiter?.enter(this);
+    if (wasQueued) this.limiter.enqueue(this);
   }
 
   /** A queued job never starts. A running one keeps its slot until it ends, since the origin is still busy. */
@@ -54,58 +62,64 @@ export class Job implements Ticket {
     this.aborted = true;
     this.#abortReason = reason;
     this.#controller?.abort(reason);
-    if (this.#limiter?.withdraw(this)) this.refuse(reason);
+    if (this.limiter.withdraw(this)) this.refuse(reason);
   }
 
   /** Runs `work` when the limiter allows. The wait and the work may each take `timeout`. */
-  run<T>(limiter: Limiter, clock: Clock, work: () => T | PromiseLike<T>): Promise<T> {
-    const { timeout } = limiter.limits;
-    return new Promise((resolve, reject) => {
-      let stopTimer: Cancel | undefined;
-      let waiting = true;
-      const setDeadline = (expire: () => void) => {
-        stopTimer = timeout === Number.POSITIVE_INFINITY ? undefined : clock.setTimer(expire, timeout);
-      };
-      const endWait = () => {
-        waiting = false;
-        stopTimer?.();
+  run<T>(work: () => T | PromiseLike<T>): Promise<T> {
+    if (this.aborted) return Promise.reject(this.#abortReason);
+    if (this.limiter.enterNow(this.priority)) return this.#work(work);
+    // `then` keeps this caller's `AsyncLocalStorage`. Called by whichever load frees the slot, the work
+    // would run as that load's user.
+    return this.#waitForTurn().then(() => this.#work(work));
+  }
+
+  #waitForTurn(): Promise<void> {
+    return new Promise<void>((resolve, reject) => {
+      const stopTimer = this.#atDeadline((timeout) => {
+        this.limiter.withdraw(this);
+        reject(new OverloadError(`The origin is overloaded: the load was queued for ${timeout}.`));
+      });
+      this.start = () => {
+        stopTimer();
+        resolve();
       };
       this.refuse = (error) => {
-        endWait();
+        stopTimer();
         reject(error);
       };
-      this.start = () => {
-        endWait();
-        let running = true;
-        const end = <A>(settle: (outcome: A) => void, outcome: A) => {
-          if (!running) return;
-          running = false;
-          stopTimer?.();
-          settle(outcome);
-          limiter.leave();
-        };
-        setDeadline(() => {
-          const error = new TimeoutError(`The load took longer than origin.timeout (${timeout} ms).`);
-          this.abort(error);
-          end(reject, error);
-        });
-        new Promise<T>((done) => done(work())).then(
-          (value) => end(resolve, value),
-          (error) => end(reject, error),
-        );
-      };
-      if (this.aborted) return reject(this.#abortReason);
-      this.#limiter = limiter;
-      limiter.enter(this);
-      if (!waiting) return;
-      setDeadline(() => {
-        limiter.withdraw(this);
-        reject(
-          new OverloadError(
-            `The origin is overloaded: the load was queued for origin.timeout (${timeout} ms).`,
-          ),
-        );
-      });
+      this.limiter.enqueue(this);
     });
+  }
+
+  #work<T>(work: () => T | PromiseLike<T>): Promise<T> {
+    return new Promise((resolve, reject) => {
+      let running = true;
+      const end = <A>(settle: (outcome: A) => void, outcome: A) => {
+        if (!running) return;
+        running = false;
+        stopTimer();
+        settle(outcome);
+        this.limiter.leave();
+      };
+      const fail = (error: unknown) => end(reject, error);
+      const stopTimer = this.#atDeadline((timeout) => {
+        const error = new TimeoutError(`The load took longer than ${timeout}.`);
+        this.abort(error);
+        fail(error);
+      });
+      try {
+        if (this.aborted) throw this.#abortReason;
+        Promise.resolve(work()).then((value) => end(resolve, value), fail);
+      } catch (error) {
+        fail(error);
+      }
+    });
+  }
+
+  #atDeadline(expire: (timeout: string) => void): Cancel {
+    const { clock, limits } = this.limiter;
+    if (limits.timeout === Number.POSITIVE_INFINITY) return ignore;
+    return clock.setTimer(() => expire(`origin.timeout (${limits.timeout} ms)`), limits.timeout);
   }
 }

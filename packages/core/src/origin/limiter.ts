@@ -17,7 +17,7 @@ export type Priority = typeof NESTED | typeof CALLER | typeof BACKGROUND;
 
 export interface Ticket {
   readonly priority: Priority;
-  /** The load may begin, and must call `leave` when it ends. */
+  /** After a wait: the load may begin, and must call `leave` when it ends. */
   start(): void;
   refuse(error: OverloadError): void;
 }
@@ -30,16 +30,22 @@ export class Limiter {
   readonly #starts: number[] = [];
   #oldestStart = 0;
   #stopRateTimer: Cancel | undefined;
-  #admitting = false;
+  /** The limiters whose loads have waited for this one's. */
+  readonly #outers = new Set<Limiter>();
+  #waitsOnItself = false;
 
   constructor(
     readonly limits: OriginLimits,
-    private readonly clock: Clock,
+    readonly clock: Clock,
   ) {}
 
-  /** Starts the ticket now, queues it, or refuses it. */
-  enter(ticket: Ticket): void {
-    if (this.#queued === 0 && this.#tryStart(ticket)) return;
+  /** Tells whether a load may begin without a wait. If so, it must call `leave` when it ends. */
+  enterNow(priority: Priority): boolean {
+    return this.#queued === 0 && this.#takeSlot(priority);
+  }
+
+  /** Starts the ticket when its turn comes, or refuses it. */
+  enqueue(ticket: Ticket): void {
     this.#queues[ticket.priority].add(ticket);
     this.#admit();
     if (this.#queued <= this.limits.queue) return;
@@ -65,29 +71,41 @@ export class Limiter {
     if (this.#queued > 0) this.#admit();
   }
 
+  /** Notes that a running load of `outer` waits for one of this limiter's. */
+  awaitedBy(outer: Limiter): void {
+    if (this.#outers.has(outer)) return;
+    this.#outers.add(outer);
+    for (const limiter of this.#allOuters()) {
+      limiter.#waitsOnItself = limiter.#allOuters().has(limiter);
+      limiter.#admit();
+    }
+  }
+
+  #allOuters(): Set<Limiter> {
+    const all = new Set(this.#outers);
+    for (const limiter of all) for (const outer of limiter.#outers) all.add(outer);
+    return all;
+  }
+
   get #queued(): number {
     return this.#queues[NESTED].size + this.#queues[CALLER].size + this.#queues[BACKGROUND].size;
   }
 
   #admit(): void {
-    // A loader that throws at once leaves at once; the loop already running takes the next ticket.
-    if (this.#admitting) return;
-    this.#admitting = true;
     for (;;) {
       const [next] = this.#queues.find((queue) => queue.size > 0) ?? [];
-      if (!next || !this.#tryStart(next)) break;
+      if (!next || !this.#takeSlot(next.priority)) return;
+      this.withdraw(next);
+      next.start();
     }
-    this.#admitting = false;
   }
 
-  #tryStart(ticket: Ticket): boolean {
-    // 1. every slot is taken by a loader; 2. each asks the cache for something; 3. those loads would wait
-    // for slots that only their parents can free. So a nested load needs no free slot.
-    if (ticket.priority !== NESTED && this.#running >= this.limits.concurrency) return false;
-    if (!this.#withinRate()) return false;
-    this.#queues[ticket.priority].delete(ticket);
+  #takeSlot(priority: Priority): boolean {
+    // 1. every slot is taken by a loader; 2. each asks the cache for something that, directly or through
+    // other loaders, needs a slot here; 3. only those that wait could free one. So such a load needs none.
+    const needsSlot = priority !== NESTED || !this.#waitsOnItself;
+    if ((needsSlot && this.#running >= this.limits.concurrency) || !this.#withinRate()) return false;
     this.#running++;
-    ticket.start();
     return true;
   }
 

@@ -38,7 +38,7 @@ export class EmbeddingBatches {
 
   /** `undefined` only if every caller has left. */
   load(text: string, { scope, signal }: EntrySettings, context: LoadContext): Promise<Answer> {
-    // A nested load skips the queue, and must not take others along.
+    // A nested load goes to the front of the queue, and must not take others along.
     const group = `${Job.of(signal) !== undefined} ${scope.text}`;
     let batcher = this.#gathering.get(group);
     if (!batcher) {
@@ -53,7 +53,7 @@ export class EmbeddingBatches {
   }
 
   #send(loads: Load[]): Promise<Answer[]> {
-    const job = new Job(loads[0]?.signal);
+    const job = new Job(this.limiter, loads[0]?.signal);
     let left = loads.length;
     for (const { signal, context } of loads) {
       if (!signal) continue;
@@ -61,7 +61,7 @@ export class EmbeddingBatches {
       if (context.signal.aborted) leave();
       else context.signal.addEventListener('abort', leave);
     }
-    return job.run(this.limiter, this.engine.clock, async () => {
+    return job.run(async () => {
       const wanted = loads.filter(isWanted);
       const reply = await this.embedMany(
         wanted.map(({ text }) => text),
