@@ -109,9 +109,32 @@ describe('CachedRetriever', () => {
       new CachedRetriever(store.asRetriever(settings), { cache, name: 'faq', ...options }).invoke('q');
     expect([(await ask({ k: 1 })).length, (await ask({ k: 2 })).length]).toEqual([1, 2]);
     const only = (text) => ({ filter: (one) => one.pageContent === text });
-    await expect(ask(only('a'))).rejects.toThrow(/filter is a function.*params option/);
+    for (const options of [{}, { params: () => 'en' }, { filterKey: undefined }])
+      await expect(ask(only('a'), options)).rejects.toThrow(/filter is a function.*filterKey option/);
     for (const text of ['a', 'bb'])
-      expect(await ask(only(text), { params: () => text })).toMatchObject([{ pageContent: text }]);
+      expect(await ask(only(text), { filterKey: text })).toMatchObject([{ pageContent: text }]);
+  });
+
+  test.each([
+    (user) => ({ metadata: { user } }),
+    (user) => ({ metadata: { langgraph_auth_user_id: user } }),
+    (user) => ({ tags: [user] }),
+  ])('keys on metadata and tags: %s', async (as) => {
+    const { load, retriever } = echo();
+    for (const user of ['ann', 'bob', 'ann']) await retriever.invoke('q', as(user));
+    expect(load.mock.calls.map(([, config]) => config)).toMatchObject([as('ann'), as('bob')]);
+  });
+
+  test("a run's own metadata costs no hits, and reaches callbacks but not the retriever", async () => {
+    const { load, retriever } = echo();
+    const handleChainStart = vi.fn();
+    const callbacks = [{ awaitHandlers: true, handleChainStart }];
+    for (const n of [1, 2]) {
+      const metadata = { user: 'ann', run_id: `r${n}`, langgraph_step: n, langgraph_checkpoint_ns: `a:${n}` };
+      await retriever.invoke('q', { metadata, callbacks, timeout: 10_000 + n });
+    }
+    expect(load.mock.calls.map(([, config]) => config.metadata)).toEqual([{ user: 'ann' }]);
+    expect(handleChainStart.mock.calls[0]).toContainEqual(expect.objectContaining({ run_id: 'r1' }));
   });
 
   test('an abort rejects its caller, and reaches the retriever once the last has left', async () => {
@@ -152,6 +175,7 @@ describe('CachedRetriever', () => {
   test('a wrong option throws at once', () => {
     expect(() => echo({ tll: 5 })).toThrow(/tll/);
     expect(() => echo({ scope: undefined })).toThrow(/scope/);
+    expect(() => echo({ filterKey: '' })).toThrow(/filterKey/);
     expect(() => echo({ cache: undefined })).toThrow(/cache/);
   });
 });
@@ -174,6 +198,17 @@ describe('CachedEmbeddings', () => {
     await new CachedEmbeddings(inner, { cache, model: 'large' }).embedQuery('a');
     expect(inner.embedDocuments.mock.calls).toEqual([[['a']], [['bb']]]);
     expect(inner.embedQuery.mock.calls).toEqual([['a'], ['ccc'], ['a']]);
+  });
+
+  test('under requireScope, takes a scope or an exemption as an option', async () => {
+    const cache = createCache({ name: 'langchain', requireScope: true });
+    onTestFinished(() => cache.close());
+    const inner = fakeEmbeddings();
+    const embed = (options) => new CachedEmbeddings(inner, { cache, model: 'm', ...options }).embedQuery('a');
+    await expect(embed({})).rejects.toThrow(/scope/);
+    for (const options of [{ scope: 'ann' }, { scope: 'bob' }, { scope: 'ann' }, { requireScope: false }])
+      expect(await embed(options)).toEqual([1, 1]);
+    expect(inner.embedQuery).toHaveBeenCalledTimes(3);
   });
 
   test('serves a vector store, and needs a model', async () => {

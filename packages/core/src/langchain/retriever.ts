@@ -10,7 +10,7 @@ import { writeParams } from '../entry/key-text.js';
 import type { Scope } from '../entry/scope.js';
 import type { RetrieverOptions } from '../retrieval/retriever.js';
 import { ArgumentError, messageOf } from '../support/errors.js';
-import { callback, implementing } from '../support/options.js';
+import { callback, implementing, label } from '../support/options.js';
 
 type AnyMetadata = DocumentInterface['metadata'];
 
@@ -25,17 +25,36 @@ export interface CachedRetrieverOptions<Metadata extends AnyMetadata = AnyMetada
   name: string;
   /** A function gives each call's scope. Without one, `configurable.scope` does, if the call has it. */
   scope?: Scope | ((config: RunnableConfig) => Scope);
-  /** What the result depends on, besides query and scope. Default: `configurable` and LangGraph's `context`. */
+  /** What the result depends on in the call's config. Default: `configurable`, `context`, `metadata` and `tags`. */
   params?(config: RunnableConfig): unknown;
+  /** Keyed in place of the retriever's `filter`, where that is a function or a class instance. */
+  filterKey?: string;
 }
 
 /** What the frameworks keep in `configurable` for themselves. The ids beside it, such as `thread_id`, are keyed. */
 const BOOKKEEPING = /^(__|checkpoint_|messageHistory$)/;
+/** What they put in `metadata` for each run or step. Not all of `langgraph_`, which also names the user. */
+const PER_RUN =
+  /^(__|checkpoint_|(run_id|run_attempt|timeoutMs|langgraph_(step|triggers|path|checkpoint_ns|request_id))$)/;
 
-const paramsOf = ({ configurable = {}, context }: RunnableConfig & { context?: unknown }) => ({
-  configurable: Object.fromEntries(Object.entries(configurable).filter(([key]) => !BOOKKEEPING.test(key))),
+const without = (names: RegExp, record: Record<string, unknown> = {}) =>
+  Object.fromEntries(Object.entries(record).filter(([key]) => !names.test(key)));
+
+const paramsOf = ({ configurable, context, metadata, tags }: RunnableConfig & { context?: unknown }) => ({
+  configurable: without(BOOKKEEPING, configurable),
   context,
+  metadata,
+  tags,
 });
+
+function keyable<T extends object>(parts: T, remedy: string): T {
+  try {
+    writeParams(parts);
+    return parts;
+  } catch (cause) {
+    throw new ArgumentError(`${messageOf(cause)} Give CachedRetriever ${remedy}.`);
+  }
+}
 
 /** Any retriever, cached by its query, its scope and whatever else the call could make it depend on. */
 export class CachedRetriever<Metadata extends AnyMetadata = AnyMetadata> extends BaseRetriever<Metadata> {
@@ -53,6 +72,7 @@ export class CachedRetriever<Metadata extends AnyMetadata = AnyMetadata> extends
     this.#options = { ...options };
     implementing<Cache>('retriever')(options?.cache, 'cache');
     if (options.params !== undefined) callback(options.params, 'params');
+    if (options.filterKey !== undefined) label(options.filterKey, 'filterKey');
     // Made only so that a wrong option throws now.
     this.#search({});
   }
@@ -74,19 +94,22 @@ export class CachedRetriever<Metadata extends AnyMetadata = AnyMetadata> extends
     config: RunnableConfig,
     run: CallbackManagerForRetrieverRun | undefined,
   ): Promise<DocumentInterface<Metadata>[]> {
-    const { scope } = this.#options;
+    const { scope, params } = this.#options;
     const { configurable = {}, signal } = config;
     const scoped =
       typeof scope === 'function'
         ? { scope: scope(config) }
         : 'scope' in configurable && { scope: configurable.scope };
-    const search = this.#search(patchConfig({ ...config, runId: undefined }, { callbacks: run?.getChild() }));
-    const found = await search(query, this.#params(config), { ...scoped, signal });
+    // Metadata that is not keyed is withheld, so no result can depend on it. Callbacks inherit it from `run`.
+    const metadata = params ? config.metadata : without(PER_RUN, config.metadata);
+    const passed = { ...config, metadata };
+    const search = this.#search(patchConfig({ ...passed, runId: undefined }, { callbacks: run?.getChild() }));
+    const found = await search(query, this.#params(passed), { ...scoped, signal });
     return found.map((fields) => new Document(fields));
   }
 
   #search(config: RunnableConfig) {
-    const { cache, name, params: _, ...options } = this.#options;
+    const { cache, name, params: _, filterKey: _filterKey, ...options } = this.#options;
     if (typeof options.scope === 'function') delete options.scope;
     return cache.retriever<unknown, DocumentInterface<Metadata>[]>(
       name,
@@ -97,18 +120,19 @@ export class CachedRetriever<Metadata extends AnyMetadata = AnyMetadata> extends
 
   /** A vector store's retriever is often made for each request, with that user's filter, so its settings count. */
   #params(config: RunnableConfig): unknown {
-    const { params } = this.#options;
+    const { params, filterKey } = this.#options;
     const { k, filter, searchType, searchKwargs } = this.#inner as unknown as Record<string, unknown>;
-    const settings = { k, searchType, searchKwargs };
-    const all = { ...settings, filter, ...(params ? { params: params(config) } : paramsOf(config)) };
-    try {
-      writeParams(params ? filter : all);
-      return all;
-    } catch (cause) {
-      if (params) return { ...all, filter: undefined };
-      throw new ArgumentError(
-        `${messageOf(cause)} Give CachedRetriever a params option that says what the result depends on.`,
-      );
-    }
+    return {
+      k,
+      searchType,
+      searchKwargs,
+      ...keyable(
+        filterKey ? { filterKey } : { filter },
+        'a filterKey option that tells it from other filters',
+      ),
+      ...(params
+        ? { params: params(config) }
+        : keyable(paramsOf(config), 'a params option that says what the result depends on')),
+    };
   }
 }
