@@ -1,4 +1,4 @@
-import { createCache } from '@ragtier/core';
+import { createCache, memoryChangeLog } from '@ragtier/core';
 import { useRetrieval } from '@ragtier/core/react';
 import { manualClock } from '@ragtier/core/testing';
 import { Activity, act, createElement, StrictMode } from 'react';
@@ -292,5 +292,47 @@ describe('changes', () => {
     await app.render();
     await app.answer(['b']);
     expect(app.text()).toBe('b');
+  });
+});
+
+describe('a log that is cut', () => {
+  async function cuttable(maxChangeLag) {
+    const log = memoryChangeLog();
+    const link = { isCut: false };
+    const changeLog = {
+      name: 'log',
+      append: (...args) => log.append(...args),
+      read: (place) => (link.isCut ? Promise.reject(new Error('cut')) : log.read(place)),
+      watch() {},
+      async close() {},
+    };
+    const app = await showing(['a'], { cacheOptions: { changeLog, maxChangeLag } });
+    app.cache.on('error', () => {});
+    return { ...app, link };
+  }
+
+  test.each([
+    ['30s', '30s'],
+    [0, '1s'],
+  ])('with a maxChangeLag of %s, hides a result within %s and reads again', async (maxChangeLag, bound) => {
+    const app = await cuttable(maxChangeLag);
+    app.renders.length = 0;
+    for (let i = 0; i < 8; i++) await app.advance('10s');
+    expect(app.renders).toEqual([]);
+    app.link.isCut = true;
+    await app.advance(bound);
+    expect([app.text(), app.loads.length]).toEqual(['loading', 2]);
+    await app.answer(['b']);
+    await app.advance(900);
+    expect([app.text(), app.loads.length]).toEqual(['b', 2]);
+    await app.advance(bound);
+    expect([app.text(), app.loads.length]).toEqual(['loading', 3]);
+  });
+
+  test('with a maxChangeLag of Infinity, leaves the result', async () => {
+    const app = await cuttable(Infinity);
+    app.link.isCut = true;
+    await app.advance('10m');
+    expect([app.text(), app.loads.length]).toEqual(['a', 1]);
   });
 });

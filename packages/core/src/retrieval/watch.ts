@@ -31,6 +31,8 @@ export const LOADING: WatchState<never> = { ...EMPTY, isLoading: true };
 const FREE_RELOADS = 3;
 const CALM_MS = 1000;
 const LONGEST_WAIT_MS = 30_000;
+/** How often a result is confirmed if no trust is left, as under `maxChangeLag: 0`. */
+const RECHECK_MS = 1000;
 
 interface Shown {
   /** Without one the value could not be stored, and what it cites is unknown. */
@@ -46,6 +48,7 @@ export class Watch<Value> {
   #shown: Shown | undefined;
   /** Set from when a read is called for until it ends. */
   #cancelRead: Cancel | undefined;
+  #stopTrustTimer: Cancel | undefined;
   #changedDuringRead = false;
   #landedAt = 0;
   #hastyReloads = 0;
@@ -182,9 +185,32 @@ export class Watch<Value> {
     return { dropsAt: Math.max(dropsAt, entry.expiresAt), outdatesAt: Math.max(outdatesAt, entry.expiresAt) };
   }
 
+  /** 1. the log is cut; 2. a document is removed elsewhere; 3. no notice comes, so only time can hide it. */
+  #watchTrust(shown: Shown): void {
+    const { changes, clock } = this.engine;
+    const { follower } = changes;
+    if (follower.trustFor === Number.POSITIVE_INFINITY) return;
+    const load = shown.entry ?? shown.since;
+    const trustLeft = (now = clock.now()) =>
+      Math.max(
+        follower.isCurrent(now) ? follower.confirmedAt + follower.trustFor - now : 0,
+        changes.trustsOwn(load, now) ? load.startedAt + follower.trustFor - now : 0,
+      );
+    const check = async () => {
+      // A hidden tab's heartbeat runs late, so the log is asked first. One known to be down is not waited for.
+      const isTrusted = trustLeft() > 0 || (await follower.confirm());
+      if (this.#shown !== shown) return;
+      if (isTrusted) this.#watchTrust(shown);
+      else this.#drop();
+    };
+    this.#stopTrustTimer = clock.setTimer(check, Math.ceil(trustLeft()) || RECHECK_MS, true);
+  }
+
   #show(shown: Shown | undefined, state: WatchState<Value>): void {
     for (const stop of this.#shown?.timers ?? []) stop();
+    this.#stopTrustTimer?.();
     this.#shown = shown;
+    if (shown) this.#watchTrust(shown);
     this.#set(state);
   }
 
