@@ -51,8 +51,13 @@ export function createById<Id extends DocumentId, Value>(
   const source = engine.source('byId', name, checked.origin);
   const prefix = keyPrefix('byId', name, checked.version);
   const { reader, changes, clock } = engine;
-  const filterLife = Math.max(defaults.ttl, SHORTEST_FILTER_LIFE);
-  const known = ids && new KnownIds(engine, ids, defaults.documents === undefined, filterLife);
+  const known =
+    ids &&
+    KnownIds.of(engine, prefix, ids, {
+      areDocuments: defaults.documents === undefined,
+      maxAge: Math.max(defaults.ttl, SHORTEST_FILTER_LIFE),
+      timeout: source.limiter.limits.timeout,
+    });
 
   async function readUnknown(request: Request): Promise<unknown> {
     engine.checkOpen();
