@@ -78,11 +78,11 @@ export async function warm(
       report.failed.push({ query, error });
     }
     const { loaded, cached, failed } = report;
-    try {
-      onProgress?.({ done: ++done, total: length ?? size, loaded, cached, failed: failed.length });
-    } catch (error) {
-      engine.events.report('listener', error);
-    }
+    const progress = { done: ++done, total: length ?? size, loaded, cached, failed: failed.length };
+    // It may throw or reject, and is not waited for.
+    new Promise((resolve) => resolve(onProgress?.(progress))).catch((error) =>
+      engine.events.report('listener', error),
+    );
   }
 
   async function warmAll(): Promise<WarmReport> {
