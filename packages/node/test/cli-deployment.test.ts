@@ -1,8 +1,8 @@
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { Cluster, Redis } from 'ioredis';
-import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
-import { freePort, hasRedis, startCluster } from '../../../test/support/redis-server.ts';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
+import { freePort, hasRedis, startCluster, startRedis } from '../../../test/support/redis-server.ts';
 import { createCache, type NodeCacheOptions } from '../src/index.ts';
 import { keysOf, ownRedis, soon } from './redis-support.ts';
 import { fileWith, ragtier, scratch } from './support/cli.ts';
@@ -232,3 +232,20 @@ describe.skipIf(!hasRedis)('with Redis', () => {
     }
   });
 });
+
+test.skipIf(!hasRedis)(
+  '--standalone reaches a Cluster that the application takes for one server',
+  async () => {
+    // A plain client can use a Cluster only if one node has every slot.
+    const lone = await startRedis({ 'cluster-enabled': 'yes', 'cluster-port': await freePort() });
+    onTestFinished(() => lone.stop());
+    await lone.call('CLUSTER', 'ADDSLOTSRANGE', 0, 16_383);
+    const state = async () => expect(await lone.call('CLUSTER', 'INFO')).toContain('cluster_state:ok');
+    await vi.waitFor(state, 10_000);
+    const { url } = lone;
+    await deploy({ redis: url, sqlite: false });
+    const find = (...flags: string[]) => ragtier([...FIND_A, '--name', 'kb', '--redis', url, ...flags]);
+    expect((await find('--standalone')).code).toBe(0);
+    expect((await find()).code).not.toBe(0);
+  },
+);

@@ -192,3 +192,13 @@ describe('the command line', () => {
     expect(await errors).toEqual([]);
   });
 });
+
+test.each([
+  ['^', '^'],
+  ['tab', '\t'],
+])('--delimiter %s splits the columns', async (flag, delimiter) => {
+  const rows = ['id,x;y|z', '1', '2', '3'].map((id, row) => `${id}${delimiter}${row ? 'a, b' : 'query'}`);
+  const path = fileWith('log.csv', rows.join('\n'));
+  const report = (await ragtier(['replay', path, '--delimiter', flag, '--json'])).json();
+  expect(report).toMatchObject({ requests: 3, distinct: 1 });
+});

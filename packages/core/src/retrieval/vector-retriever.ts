@@ -7,6 +7,7 @@ import { createRetriever, RETRIEVER_CHECKS, type Retriever, type RetrieverOption
 import { checkSimilar, type SimilarOptions } from './similar/options.js';
 import { SimilarQuestions, type SimilarStats } from './similar/questions.js';
 import { checkHits, cutoffOf, documentsOf, type VectorHit, withoutVector } from './vector-hits.js';
+import { DEFAULT_TOP_K, vectorVersion } from './vector-version.js';
 
 export interface VectorSearchContext extends Omit<LoadContext, 'near'> {
   /** Whether each hit must come with its `vector`. True if `similar` is on. */
@@ -61,10 +62,9 @@ export function createVectorRetriever<Params extends TopK, Hit extends VectorHit
   const { embed: _embed, search: _search, topK: _topK, similar: _similar, ...common } = options as Options;
   const embed = callback<Options['embed']>(checked.embed, 'embed');
   const search = callback<Options['search']>(checked.search, 'search');
-  const { topK: defaultTopK = 10, similar: wanted } = checked;
-  // Approximate answers are stored, and must not reach a retriever that asks for a higher quality.
-  const quality = wanted && !wanted.shadow ? wanted.minOverlap : 1;
-  const version = JSON.stringify([checked.version, defaultTopK, quality]);
+  const { topK: defaultTopK = DEFAULT_TOP_K, similar: wanted } = checked;
+  const minOverlap = wanted && !wanted.shadow ? wanted.minOverlap : undefined;
+  const version = vectorVersion(checked.version, defaultTopK, minOverlap);
   const similar = wanted ? SimilarQuestions.of(engine, [name, version], wanted) : undefined;
 
   function loaderFor(question: Question, params: Partial<TopK>): Loading {

@@ -53,17 +53,25 @@ export function table(rows: readonly (readonly string[])[], leftColumns = 1): st
   return cells.map((row) => `  ${row.map(pad).join('  ')}`.trimEnd()).join('\n');
 }
 
-/** JSON for any cached value. What JSON lacks becomes `{ "$type": …, "value": … }`. */
-export function toJson(data: unknown): string {
-  function replace(this: Record<string, unknown>, key: string, converted: unknown): unknown {
-    const value = this[key];
-    const tagged = (inner: unknown) => ({ $type: Object(value).constructor.name, value: inner });
-    if (typeof value === 'bigint' || (typeof value === 'number' && !Number.isFinite(value)))
-      return tagged(String(value));
-    if (value instanceof Date) return tagged(converted);
-    if (value instanceof Map || value instanceof Set || ArrayBuffer.isView(value))
-      return tagged(Array.from(value as Iterable<unknown>));
-    return converted;
+/** A replacer, under which what JSON lacks becomes `{ "$type": …, "value": … }`. */
+function tag(this: Record<string, unknown>, key: string, converted: unknown): unknown {
+  const value = this[key];
+  const tagged = (inner: unknown) => ({ $type: Object(value).constructor.name, value: inner });
+  if (typeof value === 'bigint' || (typeof value === 'number' && !Number.isFinite(value)))
+    return tagged(String(value));
+  if (value instanceof Date) return tagged(converted);
+  if (value instanceof ArrayBuffer) return tagged(Array.from(new Uint8Array(value)));
+  if (value instanceof Map || value instanceof Set || ArrayBuffer.isView(value))
+    return tagged(Array.from(value as Iterable<unknown>));
+  return converted;
+}
+
+export const toJson = (data: unknown): string => JSON.stringify(data, tag, 2);
+
+/** A cached value as plain JSON data. Here `undefined` is content; in a report it is a field left out. */
+export function plainValue(value: unknown): unknown {
+  function tagAll(this: Record<string, unknown>, key: string, converted: unknown): unknown {
+    return converted === undefined ? { $type: 'undefined' } : tag.call(this, key, converted);
   }
-  return JSON.stringify(data, replace, 2);
+  return JSON.parse(JSON.stringify(value, tagAll));
 }

@@ -2,8 +2,10 @@ import { ArgumentError } from '@ragtier/core';
 import {
   type Changes,
   checkScope,
+  countFrom,
   DROPPED,
   Entry,
+  fraction,
   Ids,
   keyOf,
   keyPrefix,
@@ -11,6 +13,7 @@ import {
   normalizeQuery,
   PLAIN_PREFIX,
   UNTOUCHED,
+  vectorVersion,
   writeParams,
 } from '@ragtier/core/backend';
 import { nodePlatform } from '../platform.js';
@@ -23,7 +26,7 @@ import {
   scopeFrom,
   withDeployment,
 } from './deployment.js';
-import { formatBytes, table, toJson } from './format.js';
+import { formatBytes, plainValue, table, toJson } from './format.js';
 import type { Store } from './stores/store.js';
 
 const STATES = {
@@ -35,33 +38,43 @@ const STATES = {
   unknown: 'unknown, since the change log is in Redis: pass --redis',
 };
 
+const RETRIEVERS = ['retriever', 'vector-retriever'];
+const SOURCES = [...RETRIEVERS, 'by-id'];
+/** Flags that mean something only beside one of some others. */
+const NEEDS = {
+  params: RETRIEVERS,
+  verbatim: RETRIEVERS,
+  version: SOURCES,
+  'top-k': ['vector-retriever'],
+  'min-overlap': ['vector-retriever'],
+};
+
+const oneOfFlags = (flags: string[]) => flags.map((flag) => `--${flag}`).join(' or ');
+
 function keyFrom(args: Args): string {
   const given = scopeFrom(args);
   const scope = given === undefined ? NO_SCOPE : checkScope(given, '--scope');
-  const [operand] = args.operands;
-  const text = operand ?? args.text('query') ?? args.text('key');
-  if (
-    text === undefined ||
-    [operand, args.text('query'), args.text('key')].filter((one) => one !== undefined).length > 1
-  ) {
-    throw new ArgumentError('Give one key, or --retriever with one query.');
+  const [text] = args.operands;
+  if (text === undefined) throw new ArgumentError('Give one key, or --retriever with one query.');
+  const [source, another] = SOURCES.filter((flag) => args.has(flag));
+  if (another) throw new ArgumentError(`Give --${source} or --${another}, not both.`);
+  for (const [flag, needed] of Object.entries(NEEDS)) {
+    if (args.has(flag) && !needed.includes(source ?? ''))
+      throw new ArgumentError(`--${flag} needs ${oneOfFlags(needed)}.`);
   }
-  const retriever = args.text('retriever');
-  const byId = args.text('by-id');
-  if (retriever !== undefined && byId !== undefined)
-    throw new ArgumentError('Give --retriever or --by-id, not both.');
-  if (retriever !== undefined) {
-    const query = args.has('verbatim') ? text : normalizeQuery(text);
-    const params = writeParams(args.has('params') ? args.json('params') : {});
-    return keyOf(keyPrefix('retriever', retriever, args.text('version')), scope, params + query);
-  }
-  const stray = ['query', 'params', 'verbatim', ...(byId ? [] : ['version'])].find((flag) => args.has(flag));
-  if (stray) throw new ArgumentError(`--${stray} needs --retriever.`);
-  return keyOf(
-    byId === undefined ? PLAIN_PREFIX : keyPrefix('byId', byId, args.text('version')),
-    scope,
-    text,
-  );
+  if (source === undefined) return keyOf(PLAIN_PREFIX, scope, text);
+  const name = args.text(source) as string;
+  let version = args.text('version');
+  if (source === 'by-id') return keyOf(keyPrefix('byId', name, version), scope, text);
+  if (source === 'vector-retriever')
+    version = vectorVersion(
+      version,
+      args.checked('top-k', countFrom(1)),
+      args.checked('min-overlap', fraction),
+    );
+  const query = args.has('verbatim') ? text : normalizeQuery(text);
+  const params = writeParams(args.has('params') ? args.json('params') : {});
+  return keyOf(keyPrefix('retriever', name, version), scope, params + query);
 }
 
 function stateOf(entry: Entry, changes: Changes | undefined): keyof typeof STATES {
@@ -84,7 +97,7 @@ async function copyIn({ tier, location, find }: Store, id: string, changes: Chan
     loadedAt: isoTime(entry.loadedAt),
     expiresAt: isoTime(entry.expiresAt),
     documents: entry.documents ?? null,
-    value: entry.decode(),
+    value: plainValue(entry.decode()),
   };
 }
 
@@ -112,6 +125,7 @@ export const inspect: Command = {
   usage: [
     'inspect <key> --name <name>',
     'inspect <query> --retriever <name> [--params <json>] --name <name>',
+    'inspect <query> --vector-retriever <name> [--params <json>] --name <name>',
     'inspect <id> --by-id <name> --name <name>',
   ],
   details: `Changes nothing. Stored keys are hashes, so the scope, model, version and params must all be those
@@ -119,13 +133,14 @@ of the application. Exits with 3 if no tier has the entry. A process's memory ca
   operands: 1,
   flags: {
     retriever: { value: 'name', help: "Look for this retriever's result" },
+    'vector-retriever': { value: 'name', help: "Look for this vectorRetriever's result" },
     'by-id': { value: 'name', help: 'Look for a result of this byId' },
-    key: { value: 'text', help: 'The key, in place of the argument' },
-    query: { value: 'text', help: 'The query, in place of the argument' },
     params: { value: 'json', help: `The params, such as '{"topK":5}'` },
     scope: SCOPE_FLAG,
     model: { value: 'name', help: "The cache's model option" },
     version: { value: 'text', help: 'The version option of the retriever or byId' },
+    'top-k': { value: 'count', help: "The vectorRetriever's topK option, if it has one" },
+    'min-overlap': { value: 'share', help: 'Its similar.minOverlap, if it serves similar questions' },
     verbatim: { help: 'Take the query as it is, for a retriever with its own normalize' },
     ...DEPLOYMENT_FLAGS,
   },
@@ -144,8 +159,8 @@ of the application. Exits with 3 if no tier has the entry. A process's memory ca
       const data = { name, id, found: copies.length > 0, copies, absentFrom };
       const absent = absentFrom.length > 0 ? [`Not in ${absentFrom.join(' or ')}.`] : [];
       if (!data.found) {
-        const hint =
-          "If it should be, check that --scope, --model, --version and --params match the application's.";
+        const own = args.has('vector-retriever') ? '--top-k, --min-overlap, ' : '';
+        const hint = `If it should be, check that ${own}--scope, --model, --version and --params match the application's.`;
         return { data, text: `${absent} ${hint}`, exitCode: EXIT.notFound };
       }
       const shown = copies.find((copy) => copy.state === 'fresh') ?? copies.find((copy) => 'value' in copy);
