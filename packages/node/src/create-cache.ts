@@ -23,6 +23,8 @@ export interface NodeCacheOptions extends CacheOptions {
   feed?: unknown;
 }
 
+export const DEFAULT_MEMORY_BYTES = 64 * 2 ** 20;
+
 const ignored = () => undefined;
 const options = {
   redis: redisOption,
@@ -34,7 +36,7 @@ const options = {
 
 const node: Runtime<typeof options> = {
   platform: nodePlatform,
-  memoryBytes: 64 * 2 ** 20,
+  memoryBytes: DEFAULT_MEMORY_BYTES,
   options,
   open({ redis: redisSettings, sqlite: sqliteSettings = {} }, context) {
     const redis = redisSettings ? openRedis(redisSettings, context) : undefined;

@@ -26,7 +26,8 @@ export interface RedisSettings {
   readonly maxAge?: number;
 }
 
-const DEFAULTS = { timeout: 160, probation: 0.1 };
+export const DEFAULT_PROBATION = 0.1;
+const DEFAULTS = { timeout: 160, probation: DEFAULT_PROBATION };
 const CONNECTION = "a URL such as 'redis://localhost:6379', or an ioredis Redis or Cluster";
 
 function isClient(value: unknown): value is RedisClient {

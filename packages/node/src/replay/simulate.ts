@@ -16,7 +16,9 @@ import {
   UNTOUCHED,
   viewOf,
 } from '@ragtier/core/backend';
+import { DEFAULT_MEMORY_BYTES } from '../create-cache.js';
 import { nodePlatform } from '../platform.js';
+import { DEFAULT_PROBATION } from '../redis/option.js';
 import { ModelTier } from './model-tier.js';
 import type { Trace } from './trace.js';
 
@@ -35,12 +37,12 @@ export interface Setup {
 
 export const DEFAULT_SETUP: Setup = {
   hosts: 1,
-  memoryBytes: 64 * 2 ** 20,
+  memoryBytes: DEFAULT_MEMORY_BYTES,
   redisBytes: 2 ** 30,
   sqliteBytes: 2 ** 30,
   ttl: DEFAULT_ENTRY_SETTINGS.ttl,
   jitter: DEFAULT_ENTRY_SETTINGS.jitter,
-  probation: 0.1,
+  probation: DEFAULT_PROBATION,
   promoteAfter: 0,
 };
 

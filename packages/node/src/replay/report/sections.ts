@@ -24,7 +24,7 @@ export function describeLog({ requests, distinct, span, format, columns }: Repor
   return `${formatCount(requests)} requests, ${formatCount(distinct)} distinct, over ${formatDuration(span)} (${[format, ...read].join(', ')})`;
 }
 
-export function describeSetup({ setup, whatIf }: Report): string {
+function describeSetup({ setup, whatIf }: Report): string {
   return [
     `${setup.hosts} ${setup.hosts > 1 ? 'hosts' : 'host'}`,
     ...tiersOf(setup).map((tier) => `${LABELS[tier]} ${formatBytes(setup[`${tier}Bytes`])}`),
