@@ -16,4 +16,4 @@ export const groups: Record<string, Case[]> = { memory, stores, changes, shield,
 export const cases = Object.values(groups).flat();
 
 /** Programs of their own, with their own options and output. They run only when named. */
-export const studies = ['hit-ratio', 'placement', 'vectors'];
+export const studies = ['hit-ratio', 'placement', 'strategies', 'vectors'];
