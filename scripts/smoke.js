@@ -33,6 +33,7 @@ await step('Node 22 or later', () => {
   assert(Number.parseInt(version, 10) >= 22, `This is Node ${version}: set SMOKE_NODE.`);
   runInNode(project);
   runCommand(project);
+  project.run('node', 'erasure.js');
   return `${version}, better-sqlite3 ${readJson(project.folder, 'node_modules/better-sqlite3/package.json').version}`;
 });
 

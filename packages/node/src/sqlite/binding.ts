@@ -1,3 +1,4 @@
+import { createRequire } from 'node:module';
 import { UnavailableError } from '@ragtier/core';
 import { messageOf, Sql, type SqlValue } from '@ragtier/core/backend';
 import type BetterSqlite from 'better-sqlite3';
@@ -25,7 +26,24 @@ function wrap(database: BetterSqlite.Database): Database {
   return { sql, close: () => void database.close() };
 }
 
+function installedMajor(): number {
+  try {
+    return Number.parseInt(createRequire(import.meta.url)('better-sqlite3/package.json').version, 10);
+  } catch {
+    // It is bundled, or missing, which the import will tell.
+    return 0;
+  }
+}
+
 export async function loadBinding(): Promise<Connect> {
+  // pnpm picks it whatever its `engines` say, and its native part would crash the process.
+  if (Number.parseInt(process.versions.node, 10) < 22 && installedMajor() >= 13) {
+    // No UnavailableError: the file is sound, and running alone would miss the changes that others log in it.
+    throw new Error(
+      `the installed better-sqlite3 needs Node 22 or later, and this is ${process.versions.node}. ` +
+        'Upgrade Node, or override better-sqlite3 to ^12.8.0 in your package manager.',
+    );
+  }
   try {
     const { default: Sqlite } = await import('better-sqlite3');
     // The native part loads with the first database.
