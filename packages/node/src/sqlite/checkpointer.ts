@@ -20,12 +20,13 @@ const WORKER = `
       inodes.every(([file, inode]) => statSync(file, { bigint: true, throwIfNoEntry: false })?.ino === inode);
     let database, reply;
     try {
-      if (inPlace()) database = new Sqlite(path, { fileMustExist: true, timeout: 200 });
+      // A wait that ends in an error aborts the process if it is exiting. Only checkpoints wait: they give a row.
+      if (inPlace()) database = new Sqlite(path, { fileMustExist: true, timeout: 0 });
       // This attaches the WAL. Had the files been replaced meanwhile, it would be another database's.
       database?.exec('PRAGMA schema_version');
       if (database && inPlace()) {
         // The passive pass does most of the copying without holding up any writer.
-        database.exec('PRAGMA wal_checkpoint(PASSIVE)');
+        database.exec('PRAGMA wal_checkpoint(PASSIVE); PRAGMA busy_timeout = 200');
         reply = { done: database.pragma('wal_checkpoint(' + mode + ')', { simple: true }) === 0 };
       }
     } catch ({ message, code }) {

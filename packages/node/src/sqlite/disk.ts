@@ -12,10 +12,23 @@ export const statOf = (path: string) => statSync(path, { bigint: true, throwIfNo
 /** Tells files apart as long as one of them is open somewhere. Empty for a missing file. */
 export const inodeOf = (path: string): string => String(statOf(path)?.ino ?? '');
 
-/** Tells a file from a later one that was given its inode. Empty for a missing file. */
+/**
+ * On Linux without statx, Node gives the change time as the birth time. A new file's two times are equal anyway,
+ * so ask about `/proc`, whose birth time is otherwise zero.
+ */
+function hasBirthTimes(): boolean {
+  try {
+    const { birthtimeNs, ctimeNs } = statSync('/proc', { bigint: true });
+    return birthtimeNs !== ctimeNs;
+  } catch {
+    return true;
+  }
+}
+
+/** Tells a file from a later one that was given its inode, where the system can. Empty for a missing file. */
 export function identityOf(path: string): string {
   const stat = statOf(path);
-  return stat ? `${stat.ino}:${stat.birthtimeNs}` : '';
+  return stat ? `${stat.ino}:${hasBirthTimes() ? stat.birthtimeNs : 0}` : '';
 }
 
 /** The write-ahead log and its index. */

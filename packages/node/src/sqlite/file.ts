@@ -12,6 +12,10 @@ export const PATIENCE = 2000;
 const HOPELESS =
   /^(EACCES|EPERM|EROFS|ENOTDIR|EEXIST|ENOENT|ELOOP|ENAMETOOLONG|ERR_ACCESS_DENIED|SQLITE_READONLY)$/;
 
+/** A file can go missing while we open it, as another process replaces it. Windows refuses it until it is gone. */
+const isBeingReplaced = (error: unknown): boolean =>
+  (process.platform === 'win32' ? /^(ENOENT|EPERM|EBUSY)$/ : /^ENOENT$/).test(codeOf(error));
+
 type Work<T> = (connection: Connection) => T | Promise<T>;
 
 /** The file under a tier, a log and a lock. It opens on demand, waits out locks, and replaces itself. */
@@ -124,8 +128,7 @@ export class SqliteFile {
         // Another call found the damage first, and closed the connection under this one.
         const wasDropped = connection !== undefined && connection !== this.#connection;
         if (connection && !wasDropped && isDamage(error)) this.#drop(connection, error);
-        // A file can go missing while we open it, as another process replaces it.
-        const mayPass = wasDropped || isBusy(error) || isDamage(error) || codeOf(error) === 'ENOENT';
+        const mayPass = wasDropped || isBusy(error) || isDamage(error) || isBeingReplaced(error);
         if (!mayPass || (tries > 2 && performance.now() > deadline)) throw this.#explain(error);
       }
       // Short and uneven, so that a process that has waited long is as likely to win as one that has not.
