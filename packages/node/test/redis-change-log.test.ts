@@ -1,7 +1,7 @@
 import { sampleRecord } from '@ragtier/core/testing';
 import { Redis } from 'ioredis';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
-import { hasRedis, startSentinelSet } from '../../../test/support/redis-server.ts';
+import { hasRedis, type RedisServer, startSentinelSet } from '../../../test/support/redis-server.ts';
 import { eraseFully, held, LATER, NOWHERE, open, ownRedis, soon } from './redis-support.ts';
 
 /** An instance whose subscription is acknowledged, with a record of what it has heard since. */
@@ -128,9 +128,58 @@ describe.skipIf(!hasRedis)('the Redis change log', () => {
     await eraseFully(tier, { by: 'all', before: LATER });
     await Promise.all([lock.acquire(['a'], 1000), hitCounter.add(['a'], 1000), tier.finishErasure(head)]);
     await lock.release(['a']);
-    await expect.poll(() => reports, soon).toEqual([expect.stringContaining('NOPERM')]);
+    await expect.poll(() => reports, soon).toContainEqual(expect.stringContaining('NOPERM'));
     await server.call('ACL', 'SETUSER', 'app', '&ragtier:*');
     await vi.waitFor(() => expect(wake).toHaveBeenCalled(), soon);
-    expect(reports).toHaveLength(1);
+    expect(reports.filter((report) => !report.includes('+info'))).toHaveLength(1);
+  });
+});
+
+describe.skipIf(!hasRedis)('the Redis change log, for a user who may not run INFO', () => {
+  const config = { user: 'app on >secret ~* &* +@all -@dangerous', 'repl-diskless-sync-delay': 0 };
+  const asApp = ({ url }: RedisServer) => open(url.replace('//', '//app:secret@'));
+
+  it('is shared by instances that start together or later, each of which warns once', async () => {
+    const server = await ownRedis(config);
+    const instances = [...'abcdef'].map(() => asApp(server));
+    await Promise.all(instances.map(({ changeLog }) => changeLog.append(['a'], NOWHERE)));
+    const page = await asApp(server).changeLog.read(NOWHERE);
+    expect(page.records).toHaveLength(6);
+    for (const { changeLog, reports } of instances) {
+      expect(await changeLog.read(NOWHERE)).toEqual(page);
+      expect(reports).toEqual([expect.stringContaining('+info')]);
+    }
+  });
+
+  it('settles on one epoch with a user who may', async () => {
+    const server = await ownRedis(config);
+    const logs = [asApp(server).changeLog, open(server.url).changeLog];
+    for (const log of [...logs, ...logs]) await log.read(NOWHERE);
+    const { head } = await asApp(server).changeLog.read(NOWHERE);
+    for (const log of logs) expect((await log.read(head)).head).toEqual(head);
+  });
+
+  it('starts a new epoch when Redis restarts from an old snapshot', async () => {
+    const server = await ownRedis(config);
+    const { changeLog } = asApp(server);
+    const saved = await changeLog.append(['saved'], NOWHERE);
+    await server.call('SAVE');
+    await changeLog.append(['lost'], saved);
+    await server.restart();
+    expect((await asApp(server).changeLog.read(saved)).head.epoch).not.toBe(saved.epoch);
+  });
+
+  it('starts a new epoch on a promoted replica, and is not read from the demoted master', async () => {
+    const master = await ownRedis(config);
+    const replica = await ownRedis({ ...config, replicaof: `${master.host} ${master.port}` });
+    const { changeLog } = asApp(master);
+    const copied = await changeLog.append(['copied'], NOWHERE);
+    await expect.poll(() => replica.call('LLEN', 'ragtier:1:{kb}:log:records'), soon).toBe(1);
+    await replica.call('REPLICAOF', 'NO', 'ONE');
+    await changeLog.append(['lost'], copied);
+    expect((await asApp(replica).changeLog.read(copied)).head.epoch).not.toBe(copied.epoch);
+    replica.freeze();
+    await master.call('REPLICAOF', replica.host, replica.port);
+    await expect(changeLog.read(copied)).rejects.toThrow(/READONLY/);
   });
 });

@@ -3,6 +3,18 @@ import { LOG_BOUNDS, PAGE_BOUNDS, randomId } from '@ragtier/core/backend';
 import type { Connection } from './connection.js';
 import type { Layout } from './layout.js';
 import { type Argument, script } from './script.js';
+import { vouchFor } from './witness.js';
+
+/** One finds an epoch that has no witness, and the next its successor. The others allow for races. */
+const MOST_TRIES = 4;
+
+const NO_INFO =
+  'Redis does not let scripts run INFO, so a restart or failover that loses changes is noticed only if it ' +
+  'also empties the script cache. Add +info to the ACL of this user.';
+
+/** `isChecked` is 1 if the server gave its replication id. */
+type HeadReply = [epoch: string, head: number, isChecked: 0 | 1];
+type PageReply = [...HeadReply, after: number, records: string[]];
 
 /**
  * Starts each script, and finds out whether the log is sound.
@@ -33,10 +45,15 @@ if history and (history ~= saved[5] or not sound) then
   process = info('server'):match('run_id:(%x+)') or history
   sound = sound and process == saved[6] and replication:find('master_replid2:0+%s') ~= nil
 end
+local checked = history and 1 or 0
 `;
 
 /** Leaves a sound log behind. */
 const OPEN_LOG = `${CHECK_LOG}
+-- Without INFO, a replica shows itself by refusing a write, even one that changes nothing.
+local probe = not history and redis.pcall('HDEL', state, 'none')
+if type(probe) == 'table' and probe.err:find('READONLY') then return probe end
+
 -- Redis lets a script that has begun with a deletion write on when it is out of memory.
 if not sound then
   epoch, head, count, bytes = ARGV[3], 0, 0, 0
@@ -51,7 +68,7 @@ end
 `;
 
 /** Further ARGV: the records. */
-const append = script<[epoch: string, head: number]>(`${OPEN_LOG}
+const append = script<HeadReply>(`${OPEN_LOG}
 redis.call('HDEL', state, 'head')
 for i = 6, #ARGV, 1000 do redis.call('RPUSH', list, unpack(ARGV, i, math.min(i + 999, #ARGV))) end
 for i = 6, #ARGV do head, count, bytes = head + 1, count + 1, bytes + #ARGV[i] end
@@ -60,7 +77,7 @@ while count > ${LOG_BOUNDS.records} or (bytes > ${LOG_BOUNDS.bytes} and count > 
 end
 redis.call('HSET', state, 'head', head, 'count', count, 'bytes', bytes)
 wake()
-return { epoch, head }`);
+return { epoch, head, checked }`);
 
 /** Takes a few records at a time, since their sizes are not known beforehand. */
 const READ_PAGE = `
@@ -71,17 +88,16 @@ while after + #page < head do
   local from = after + #page - trimmed
   for _, record in ipairs(redis.call('LRANGE', list, from, from + 49)) do
     size = size + #record
-    if #page == ${PAGE_BOUNDS.records} or (#page > 0 and size > ${PAGE_BOUNDS.bytes}) then return { epoch, head, after, page } end
+    if #page == ${PAGE_BOUNDS.records} or (#page > 0 and size > ${PAGE_BOUNDS.bytes}) then return { epoch, head, checked, after, page } end
     page[#page + 1] = record
   end
 end
-return { epoch, head, after, page }`;
+return { epoch, head, checked, after, page }`;
 
-type PageReply = [epoch: string, head: number, after: number, records: string[]];
 const read = script<PageReply>(OPEN_LOG + READ_PAGE);
 const peek = script<PageReply | null>(`${CHECK_LOG} if not sound then return false end ${READ_PAGE}`);
 
-const pageOf = ([epoch, position, after, records]: PageReply): LogPage => ({
+const pageOf = ([epoch, position, , after, records]: PageReply): LogPage => ({
   head: { epoch: Number(epoch), position },
   after,
   records,
@@ -93,8 +109,10 @@ export class RedisChangeLog implements ChangeLog {
   readonly #connection: Connection;
   readonly #keys: readonly string[];
   readonly #channel: string;
+  #warn: ((error: Error) => void) | undefined;
 
-  constructor(connection: Connection, layout: Layout) {
+  constructor(connection: Connection, layout: Layout, warn?: (error: Error) => void) {
+    this.#warn = warn;
     this.close = connection.share();
     this.#connection = connection;
     this.#keys = [`${layout.home}log`, `${layout.home}log:records`];
@@ -102,16 +120,15 @@ export class RedisChangeLog implements ChangeLog {
   }
 
   async append(records: readonly string[], known: Stamp): Promise<Stamp> {
-    const values = this.#opening(known).concat(records);
-    const [epoch, position] = await this.#connection.run((client) => append(client, this.#keys, values));
+    const [epoch, position] = await this.#use(append, known, records);
     return { epoch: Number(epoch), position };
   }
 
   async read(known: Stamp): Promise<LogPage> {
-    return pageOf(await this.#connection.run((client) => read(client, this.#keys, this.#opening(known))));
+    return pageOf(await this.#use(read, known));
   }
 
-  /** Like `read`, but writes nothing. It gives nothing where `read` would start the log afresh. */
+  /** Like `read`, but writes nothing. It gives nothing where the log is not sound, and asks for no witness. */
   async peek(known: Stamp): Promise<LogPage | undefined> {
     const reply = await this.#connection.run((client) => peek(client, this.#keys, this.#opening(known)));
     return reply ? pageOf(reply) : undefined;
@@ -123,6 +140,25 @@ export class RedisChangeLog implements ChangeLog {
       message: (sender) => {
         if (sender !== this.#connection.id) wake();
       },
+    });
+  }
+
+  #use<Reply extends HeadReply | PageReply>(
+    run: ReturnType<typeof script<Reply>>,
+    known: Stamp,
+    records: readonly string[] = [],
+  ): Promise<Reply> {
+    return this.#connection.run(async (client) => {
+      for (let tries = 0; tries < MOST_TRIES; tries++) {
+        const reply = await run(client, this.#keys, this.#opening(known).concat(records));
+        const [epoch, , isChecked] = reply;
+        if (isChecked) return reply;
+        this.#warn?.(new Error(NO_INFO));
+        this.#warn = undefined;
+        // Asked each time: a Cluster or a proxy changes servers under one connection.
+        if (await vouchFor(client, this.#keys, epoch, this.#channel)) return reply;
+      }
+      throw new Error('it keeps no scripts and refuses INFO, so its log cannot be trusted. Allow +info.');
     });
   }
 

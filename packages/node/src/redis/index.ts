@@ -27,7 +27,7 @@ export function openRedis(settings: RedisSettings, context: BackendContext): Red
   const connection = new Connection(settings, context);
   return {
     tier: new RedisTier(connection, layout, context, traits),
-    changeLog: new RedisChangeLog(connection, layout),
+    changeLog: new RedisChangeLog(connection, layout, (error) => context.report('redis', error)),
     lock: new RedisLock(connection, layout),
     hitCounter: redisHitCounter(connection, layout),
     home: 'redis',
