@@ -136,6 +136,7 @@ export async function openSite({ globals = {}, api }: SiteOptions = {}) {
 
   return {
     origin,
+    profile,
     openTab,
     /** Closes every tab, and gives the errors that they left uncaught. */
     async closeTabs(): Promise<Error[]> {

@@ -1,3 +1,5 @@
+import { readdirSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { useTabs } from '../support/tab-cache.js';
 import { hasChromium } from '../support/tabs.js';
@@ -55,6 +57,59 @@ describe.runIf(hasChromium)('when IndexedDB fails', () => {
     await tab.run(() => cache.documents.updated('q'));
     expect((await tab.ask('q')).source).toBe('origin');
     expect(tab.warnings).toEqual([expect.stringMatching(/IndexedDB/)]);
+  });
+});
+
+describe.runIf(hasChromium)('when the browser loses the file of a large value', () => {
+  const { open, site } = useTabs();
+
+  function loseFiles() {
+    const files = readdirSync(site().profile, { recursive: true, withFileTypes: true }).filter(
+      (file) => file.isFile() && file.parentPath.includes('.indexeddb.blob'),
+    );
+    expect(files).not.toEqual([]);
+    for (const file of files) rmSync(join(file.parentPath, file.name));
+  }
+
+  async function tabAfter(store: () => Promise<unknown>) {
+    const tab = await open('A', { sqlJs: false });
+    await tab.run(() => {
+      // Random, since the browser compresses values.
+      app.large = Array.from({ length: 10_000 }, () => crypto.randomUUID()).join();
+    });
+    await tab.run(store);
+    await tab.run(() => cache.flush().then(() => cache.close()));
+    await tab.reload();
+    loseFiles();
+    return tab;
+  }
+
+  it('the entry is a miss, and is stored again', async () => {
+    const tab = await tabAfter(() => cache.set('large', app.large));
+    await tab.run(() => cache.getOrLoad('large', () => 'again').then(() => cache.flush()));
+    await tab.reload();
+    expect(await tab.run(() => cache.get('large'))).toBe('again');
+    expect(tab.warnings).toEqual([]);
+  });
+
+  it('the entry can still be erased', async () => {
+    const tab = await tabAfter(() => cache.set('large', app.large));
+    await tab.run(() => cache.delete('large').then(() => cache.flush()));
+    const left = await tab.run(async (name) => {
+      const result = (request) =>
+        new Promise((resolve) => request.addEventListener('success', () => resolve(request.result)));
+      const database = await result(indexedDB.open(name));
+      return result(database.transaction('entries').objectStore('entries').count());
+    }, tab.databaseName);
+    expect([left, tab.warnings]).toEqual([0, []]);
+  });
+
+  it('the log starts afresh', async () => {
+    const tab = await tabAfter(() => cache.documents.removed(app.large.split(',')));
+    await tab.ask('q');
+    await tab.reload();
+    expect((await tab.ask('q')).source).toBe('indexedDB');
+    expect(tab.warnings).toEqual([]);
   });
 });
 

@@ -38,7 +38,8 @@ export class IndexedDbLog implements ChangeLog {
       return headOf(longer);
     };
     // Strict, because a change that a power cut undid would bring back the results it dropped.
-    const commit = () => this.#database.write(['changes'], append, 'strict');
+    const commit = () =>
+      this.#database.mending(['changes'], () => this.#database.write(['changes'], append, 'strict'));
     try {
       return await commit();
     } catch (error) {
@@ -52,7 +53,9 @@ export class IndexedDbLog implements ChangeLog {
   }
 
   async read(known: Stamp): Promise<LogPage> {
-    const page = await this.#database.read(['changes'], (transaction) => readPage(transaction, known));
+    const page = await this.#database.mending(['changes'], () =>
+      this.#database.read(['changes'], (transaction) => readPage(transaction, known)),
+    );
     if (page) return page;
     const repaired = await this.#database.write(['changes'], async (transaction) => {
       // A finds no log; B finds none, starts one and appends; A must not replace it.

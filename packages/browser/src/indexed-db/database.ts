@@ -2,6 +2,7 @@ import { ClosedError, TimeoutError, UnavailableError } from '@ragtier/core';
 import { messageOf, systemClock } from '@ragtier/core/backend';
 import { deleteDB, type IDBPDatabase, openDB } from 'idb';
 import { watchPage } from '../tabs/page.js';
+import { DamageError } from './catalog-page.js';
 import {
   ALL_STORES,
   createStores,
@@ -23,6 +24,10 @@ export const isNamed = (error: unknown, ...names: string[]): boolean =>
   names.includes((error as Error | null | undefined)?.name ?? '');
 
 export const isOverQuota = (error: unknown): boolean => isNamed(error, QUOTA_ERROR);
+
+/** Browsers keep a large value in a file of its own. These are their names for its loss. */
+const isDamage = (error: unknown): boolean =>
+  error instanceof DamageError || isNamed(error, 'NotReadableError', 'NotFoundError', 'UnknownError');
 
 const ignore = () => {};
 
@@ -86,6 +91,17 @@ export class Database {
     const clear: Work<'readwrite', unknown> = (transaction) =>
       Promise.all(stores.map((store) => transaction.objectStore(store).clear()));
     await this.write(stores, clear, 'strict');
+  }
+
+  /** Empties `stores` and tries again if `attempt` finds damage. A lost connection has had its retry by then. */
+  async mending<T>(stores: Store[], attempt: () => Promise<T>): Promise<T> {
+    try {
+      return await attempt();
+    } catch (error) {
+      if (!isDamage(error)) throw error;
+      await this.empty(stores);
+      return attempt();
+    }
   }
 
   close(): void {

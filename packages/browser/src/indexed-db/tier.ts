@@ -1,6 +1,5 @@
 import type { Clock, Erasure, Stamp, Tier, TierRecord, TierTraits, TierUsage } from '@ragtier/core';
 import { Catalog, LISTINGS_PER_PAGE, sizeOf, totalsFrom } from './catalog.js';
-import { DamageError } from './catalog-page.js';
 import { chunks } from './chunks.js';
 import { type Database, isOverQuota } from './database.js';
 import { eraseStep } from './erasure.js';
@@ -40,10 +39,12 @@ export class IndexedDbTier implements Tier {
 
   async get(keys: readonly string[]): Promise<readonly (Uint8Array | undefined)[]> {
     this.#planUpkeep(FIRST_UPKEEP);
-    const entries = await this.#database.read(['entries'], (transaction) => {
-      const store = transaction.objectStore('entries');
-      return Promise.all(keys.map((key) => store.get(key)));
-    });
+    const entries = await this.#database.mending(TIER_STORES, () =>
+      this.#database.read(['entries'], (transaction) => {
+        const store = transaction.objectStore('entries');
+        return Promise.all(keys.map((key) => store.get(key)));
+      }),
+    );
     const now = this.#clock.now();
     return keys.map((key, index) => {
       const entry = entries[index];
@@ -109,15 +110,9 @@ export class IndexedDbTier implements Tier {
     return result;
   }
 
-  async #edit<T>(work: (catalog: Catalog) => Promise<T>): Promise<T> {
+  #edit<T>(work: (catalog: Catalog) => Promise<T>): Promise<T> {
     const edit = () => this.#database.write(TIER_STORES, (transaction) => Catalog.edit(transaction, work));
-    try {
-      return await edit();
-    } catch (error) {
-      if (!(error instanceof DamageError)) throw error;
-      await this.#database.empty(TIER_STORES);
-      return edit();
-    }
+    return this.#database.mending(TIER_STORES, edit);
   }
 
   /** Room is made in the transaction that uses it, so the bound holds however many tabs write. */
