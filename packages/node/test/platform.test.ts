@@ -1,7 +1,7 @@
 import { runInNewContext } from 'node:vm';
 import { portablePlatform } from '@ragtier/core/backend';
 import fc from 'fast-check';
-import { expect, test, vi } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { writeParams } from '../../core/src/entry/key-text.js';
 import { decodeValue, encodeValue } from '../../core/src/entry/value/index.js';
 import { anyText, anyValue, spellOut } from '../../core/test/support/values.js';
@@ -53,4 +53,20 @@ test('the portable next turn leaves nothing that keeps the process alive', async
   const before = ports();
   await new Promise(portablePlatform.nextTurn);
   await vi.waitFor(() => expect(ports()).toBe(before));
+});
+
+test('a text decoder that has worn out, as Safari’s do, is replaced', () => {
+  const read = () => [
+    portablePlatform.readLatin1(Uint8Array.of(97, 0x80), 0, 2),
+    portablePlatform.readUtf16(Uint8Array.of(0xff, 0xfe, 97, 0), 0, 4),
+  ];
+  const decode = vi.spyOn(TextDecoder.prototype, 'decode');
+  onTestFinished(() => decode.mockRestore());
+  read();
+  for (const decoder of decode.mock.contexts as TextDecoder[]) {
+    decoder.decode = () => {
+      throw new RangeError('Bad value');
+    };
+  }
+  expect(read()).toEqual(['a\x80', '\ufeffa']);
 });

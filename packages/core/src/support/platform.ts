@@ -32,8 +32,17 @@ export const fromBase64 = (text: string): Uint8Array => Uint8Array.from(atob(tex
 
 const utf8 = new TextEncoder();
 // Made on first use, since some runtimes have only the UTF-8 decoder and must still be able to import this.
-let windows1252: TextDecoder | undefined;
-let utf16: TextDecoder | undefined;
+const decoders: Record<string, TextDecoder> = {};
+
+function decode(encoding: string, bytes: Uint8Array): string {
+  try {
+    if (decoders[encoding]) return decoders[encoding].decode(bytes);
+  } catch {
+    // Before Safari 18.5, a decoder fails for good once it has read 2 GB in all.
+  }
+  decoders[encoding] = new TextDecoder(encoding, { ignoreBOM: true });
+  return decoders[encoding].decode(bytes);
+}
 
 export const portablePlatform: Platform = {
   sha256: (text) =>
@@ -56,18 +65,17 @@ export const portablePlatform: Platform = {
   allocate: (length) => new Uint8Array(length),
   readLatin1(bytes, start, end) {
     // The web has no true Latin-1: this decoder moves most of 0x80-0x9F above U+00FF, so those are put back.
-    windows1252 ??= new TextDecoder('windows-1252');
-    return windows1252
-      .decode(bytes.subarray(start, end))
-      .replace(/[\u0100-\uffff]/g, (_, index: number) => String.fromCharCode(bytes[start + index] as number));
+    return decode('windows-1252', bytes.subarray(start, end)).replace(
+      /[\u0100-\uffff]/g,
+      (_, index: number) => String.fromCharCode(bytes[start + index] as number),
+    );
   },
   writeLatin1(text, bytes, start) {
     for (let index = 0; index < text.length; index++) bytes[start + index] = text.charCodeAt(index);
   },
   readUtf16(bytes, start, end) {
     // The decoder gives one U+FFFD for each lone surrogate, so those are put back.
-    utf16 ??= new TextDecoder('utf-16le', { ignoreBOM: true });
-    return utf16.decode(bytes.subarray(start, end)).replaceAll('\ufffd', (_, index: number) => {
+    return decode('utf-16le', bytes.subarray(start, end)).replaceAll('\ufffd', (_, index: number) => {
       const at = start + 2 * index;
       return String.fromCharCode((bytes[at] as number) | ((bytes[at + 1] as number) << 8));
     });
