@@ -2,7 +2,7 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { root } from '../../../scripts/programs.js';
-import { hasRedis, startCluster } from '../../../test/support/redis-server.ts';
+import { hasRedis, startCluster, startSentinelSet } from '../../../test/support/redis-server.ts';
 import { keysOf, ownRedis, soon } from './redis-support.ts';
 
 /** Runs `body` against the built package, with a `cache` on the Redis that the expression `redis` gives. */
@@ -67,6 +67,19 @@ describe.skipIf(!hasRedis)('a process with Redis', () => {
       const redis = `new (await import('ioredis')).Cluster(${JSON.stringify(nodes)}, { lazyConnect: true })`;
       expect(await script(redis, use + ending).ended).toEqual(cleanly);
     });
+  });
+
+  it('exits once it closes a cache that listens to Sentinel for failovers', async () => {
+    const { options, sentinel, stop } = await startSentinelSet();
+    onTestFinished(stop);
+    const settings = JSON.stringify({ ...options, lazyConnect: true, failoverDetector: true });
+    const run = script(
+      `new (await import('ioredis')).Redis(${settings})`,
+      `${use} await signal(); await cache.close();`,
+    );
+    await expect.poll(() => sentinel.call('CLIENT', 'LIST'), soon).toContain('sub=1');
+    run.signal();
+    expect(await run.ended).toEqual(cleanly);
   });
 
   it('shares one load between 4 processes of 50 callers', async () => {
