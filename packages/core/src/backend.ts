@@ -16,7 +16,7 @@ export { type CheckedScope, checkScope, NO_SCOPE } from './entry/scope.js';
 export { EPOCH_OFFSET, POSITION_OFFSET, STAMP_BYTES } from './entry/stamp.js';
 export * from './feed/protocol.js';
 export { vectorVersion } from './retrieval/vector-version.js';
-export { backoff, coalesced } from './support/async.js';
+export { backoff, chunks, coalesced, ignore } from './support/async.js';
 export { randomId, systemClock } from './support/clock.js';
 export { messageOf } from './support/errors.js';
 export { Guard } from './support/guard.js';

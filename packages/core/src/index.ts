@@ -13,7 +13,7 @@ export type { Scope } from './entry/scope.js';
 export { precedes, readStamp, type Stamp } from './entry/stamp.js';
 export type { Vector } from './entry/vectors.js';
 export { type ChangeFeed, type ChangeFeedOptions, changeFeed, type FeedGrant } from './feed/change-feed.js';
-export type { Lock } from './origin/lock.js';
+export type { Grant, Lock } from './origin/lock.js';
 export type { ById, ByIdOptions } from './retrieval/by-id.js';
 export type { Embedder, EmbedderOptions, EmbedOptions } from './retrieval/embedder.js';
 export type { EmbedContext, EmbedMany } from './retrieval/embedding-batches.js';

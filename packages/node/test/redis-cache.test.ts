@@ -1,4 +1,4 @@
-import { ChangeNotLoggedError, createCache, type NodeCacheOptions } from '@ragtier/node';
+import { ChangeNotLoggedError, createCache, type NodeCacheOptions, type Tier } from '@ragtier/node';
 import { Cluster, Redis } from 'ioredis';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { hasRedis, startCluster, startProxy, startSentinelSet } from '../../../test/support/redis-server.ts';
@@ -218,5 +218,26 @@ describe.skipIf(!hasRedis)('instances that share a Redis', () => {
     await one.cache.clear();
     await one.cache.flush();
     expect([await stored(), one.errors, other.errors]).toEqual([[0, 0, 0], [], []]);
+  });
+});
+
+describe.skipIf(!hasRedis)('a miss in Redis', () => {
+  it('looks a second time only if another load may have ended meanwhile', async () => {
+    const { url } = await ownRedis();
+    const { instance } = corpus();
+    const other = instance(url);
+    let looks = 0;
+    let afterLook: (() => Promise<unknown>) | undefined;
+    const watched = (tier: Tier): Tier =>
+      new Proxy(tier, {
+        get(target, name) {
+          if (name !== 'get') return target[name]?.bind?.(target) ?? target[name];
+          return (keys) => target.get(keys).finally(() => looks++ === 1 && afterLook?.());
+        },
+      });
+    const { source } = instance(url, { tiers: (tiers) => tiers.map(watched) });
+    expect([await source('cold'), looks]).toEqual(['origin', 1]);
+    afterLook = () => other.text('raced').then(other.cache.flush);
+    expect([await source('raced'), looks]).toEqual(['redis', 3]);
   });
 });

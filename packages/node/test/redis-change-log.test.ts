@@ -109,11 +109,10 @@ describe.skipIf(!hasRedis)('the Redis change log', () => {
     await expect.poll(() => waiter.released.mock.calls, soon).toEqual([['wanted']]);
   });
 
-  it('needs only the documented commands, does without INFO, and reports a refused subscription', async () => {
+  it('needs only the documented commands, does without INFO and TIME, and reports a refused subscription', async () => {
     const server = await ownRedis();
-    const commands =
-      `ping select eval evalsha multi exec scan time publish subscribe exists del unlink pexpire pttl
-      get mget set mset getrange append strlen incr hset hmget hdel hscan zadd zrange zrem zremrangebyscore
+    const commands = `ping select eval evalsha scan publish subscribe exists del unlink pexpire pttl
+      get mget set getrange append strlen incr hset hmget hdel hscan zadd zrange zrem zremrangebyscore
       rpush lpop llen lrange`.split(/\s+/);
     const rules = ['on', '>secret', '~ragtier:*', 'resetchannels', ...commands.map((name) => `+${name}`)];
     await server.call('ACL', 'SETUSER', 'app', ...rules);

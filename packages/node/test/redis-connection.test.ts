@@ -61,7 +61,7 @@ describe.skipIf(!hasRedis).each(Object.entries(ways))('a connection made from %s
     await changeLog.read(NOWHERE);
     await expect.poll(others, soon).toBe(2);
     await Promise.all([tier.close(), tier.close(), changeLog.close()]);
-    expect(await lock.acquire(['a'], 1000)).toEqual([true]);
+    expect(await lock.acquire(['a'], 1000)).toEqual(['unused']);
     await lock.close();
     await expect.poll(others, soon).toBe(0);
     await expect(tier.get(['a'])).rejects.toThrow(ClosedError);

@@ -133,7 +133,7 @@ describe.skipIf(!hasRedis)('the Redis tier', () => {
     for (const key of 'de') await tier.set([sampleRecord(key, { tags: [1] })]);
     expect(reports).toEqual([expect.stringContaining('OOM')]);
     expect(await held(tier, ...'abcde')).toEqual([true, true, true, false, false]);
-    expect(await lock.acquire(['a'], 1000)).toEqual([true]);
+    expect(await lock.acquire(['a'], 1000)).toEqual(['unused']);
     expect(await hitCounter.add(['a'], 1000)).toEqual([1]);
     const head = await changeLog.append(['b'], await changeLog.append(['a'], NOWHERE));
     expect((await changeLog.read(NOWHERE)).records).toEqual(['a', 'b']);

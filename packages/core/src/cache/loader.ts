@@ -42,7 +42,14 @@ export class Loader {
     private readonly parts: LoaderParts,
   ) {}
 
-  async fly(flight: LoadFlight, request: Request, id: string, newerThan?: number): Promise<Landing> {
+  /** `hasLooked` if the lower tiers have just been searched. A refresh gives the age of what it replaces. */
+  async fly(
+    flight: LoadFlight,
+    request: Request,
+    id: string,
+    hasLooked: boolean,
+    newerThan?: number,
+  ): Promise<Landing> {
     const { stack, changes, results, clock } = this.parts;
     const { follower } = changes;
     // An embedder sends its texts out in batches, which a lease on each would split.
@@ -56,13 +63,16 @@ export class Loader {
         const confirmed = follower.isCurrent(clock.now()) || (looksBelow && (await follower.confirm()));
         // A load that a change has overtaken holds a lease of another name, so nobody waits for it.
         const name = confirmed && leases && `${id}.${changes.recentChange(results.foreseen(request, id))}`;
-        if (name && (await leases.acquire(name))) lease = name;
+        const grant = name && (await leases.acquire(name));
+        if (name && grant) lease = name;
+        const mayHaveMissed = grant !== 'unused' || !hasLooked || attempt > 0;
 
         // 1. this caller misses; 2. another load ends, stores its result and frees the lease; 3. this caller
         // gets the lease. Without a second look the key would be loaded twice.
         const search = new Search(request.key, id, true, newerThan);
         const trusts = (entry: Entry) => confirmed || changes.trustsOwn(entry, clock.now());
-        if (!stack.searchHere(search, trusts) && confirmed && looksBelow) await stack.searchBelow(search);
+        if (!stack.searchHere(search, trusts) && confirmed && looksBelow && mayHaveMissed)
+          await stack.searchBelow(search);
         // Judged once more in the step that retires the flight, for callers who joined since the search.
         if (search.fresh && search.entry && changes.judge(search.entry) === UNTOUCHED) {
           return { source: search.source, entry: search.entry, settlesAt: UNTOUCHED, callers: flight.joined };

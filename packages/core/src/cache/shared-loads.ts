@@ -22,7 +22,7 @@ export class SharedLoads {
   async load(request: Request, id: string, confirmed: boolean): Promise<Landing> {
     const { changes, clock } = this.parts;
     const earlier = this.#flights.get(request.key);
-    const flight = this.#flightFor(request, id, earlier);
+    const flight = this.#joinable(request, id, earlier) ?? this.#launch(request, id, confirmed);
     const { start, joined } = flight;
     const arrivedAt = clock.now();
     // Asked now: by the time the result lands, a later change or a reset may have hidden a window that has ended.
@@ -42,7 +42,7 @@ export class SharedLoads {
     let isShared = joined > 0;
     if (overtaken) {
       // Any flight there is now was launched after this caller arrived, so it need not be judged.
-      const next = this.#flights.get(request.key) ?? this.#launch(request, id);
+      const next = this.#flights.get(request.key) ?? this.#launch(request, id, false);
       isShared = next.joined > 0;
       landing = await this.#join(next, request);
     }
@@ -59,26 +59,27 @@ export class SharedLoads {
     if (this.#flights.get(request.key)) return undefined;
     const job = new Job(request.source.limiter, undefined, BACKGROUND);
     const flight = this.#flights.launch(request.key, job, (own) =>
-      this.#loader.fly(own, request, old.id, old.loadedAt),
+      this.#loader.fly(own, request, old.id, false, old.loadedAt),
     );
     return this.#flights.join(flight, signal);
   }
 
-  #flightFor(request: Request, id: string, flight: LoadFlight | undefined): LoadFlight {
+  #joinable(request: Request, id: string, flight: LoadFlight | undefined): LoadFlight | undefined {
     const { changes, results } = this.parts;
-    if (!flight) return this.#launch(request, id);
+    if (!flight?.start) return flight;
     const { start } = flight;
-    if (!start) return flight;
     // A loader that asks for its own key would wait for itself.
-    if (Job.of(request.settings.signal)?.isOrDescendsFrom(flight.job)) return this.#launch(request, id);
+    if (Job.of(request.settings.signal)?.isOrDescendsFrom(flight.job)) return undefined;
     const isDoomed =
       start.version !== changes.version && changes.hasChanged(results.foreseen(request, id), start);
-    return isDoomed && flight.overtook < MAX_OVERLAP - 1 ? this.#launch(request, id) : flight;
+    return isDoomed && flight.overtook < MAX_OVERLAP - 1 ? undefined : flight;
   }
 
-  #launch(request: Request, id: string): LoadFlight {
+  #launch(request: Request, id: string, hasLooked: boolean): LoadFlight {
     const job = new Job(request.source.limiter, request.settings.signal, request.warm ? BACKGROUND : CALLER);
-    return this.#flights.launch(request.key, job, (flight) => this.#loader.fly(flight, request, id));
+    return this.#flights.launch(request.key, job, (flight) =>
+      this.#loader.fly(flight, request, id, hasLooked),
+    );
   }
 
   #join(flight: LoadFlight, { settings, warm }: Request): Promise<Landing> {

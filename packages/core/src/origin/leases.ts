@@ -3,7 +3,7 @@ import { Batcher } from '../support/batcher.js';
 import { type Cancel, systemClock } from '../support/clock.js';
 import type { Guard } from '../support/guard.js';
 import type { Platform } from '../support/platform.js';
-import type { Lock } from './lock.js';
+import type { Grant, Lock } from './lock.js';
 
 // Leases run out in the store, by real time, so these timers do not use the cache's clock.
 const LEASE_MS = 2000;
@@ -16,7 +16,7 @@ export class Leases {
   /** Loads here can overlap on one name, so each lease has a count of holders. */
   readonly #held = new Map<string, number>();
   readonly #waiters = new Map<string, Set<() => void>>();
-  readonly #acquisitions: Batcher<string, boolean>;
+  readonly #acquisitions: Batcher<string, Grant>;
   readonly #releases: Batcher<string, void>;
   #lastRelease: Promise<void> | undefined;
   #stopRenewing: Cancel | undefined;
@@ -49,16 +49,17 @@ export class Leases {
     return this.guard.available;
   }
 
-  /** Never waits for another holder. After `true`, call `release`. */
-  async acquire(name: string): Promise<boolean> {
+  /** Never waits for another holder. Unless it gives `false`, call `release`. */
+  async acquire(name: string): Promise<Grant> {
     if (!this.#watching) {
       this.#watching = true;
       this.lock.watch((released) => this.#wake(released));
     }
-    if (this.available && !(await this.#acquisitions.add(name))) return false;
+    const grant = !this.available || (await this.#acquisitions.add(name));
+    if (!grant) return false;
     this.#held.set(name, (this.#held.get(name) ?? 0) + 1);
     this.#stopRenewing ??= systemClock.setTimer(this.#renew, RENEW_MS, true);
-    return true;
+    return grant;
   }
 
   release(name: string): void {

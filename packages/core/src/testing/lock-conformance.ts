@@ -1,6 +1,7 @@
 import type { Lock } from '../origin/lock.js';
 import {
   type Cases,
+  check,
   checkEqual,
   type DefineTest,
   defineCases,
@@ -12,19 +13,20 @@ import {
 
 const LONG = 60_000;
 
-const takes = (lock: Lock, key: string) => async () => (await lock.acquire([key], LONG))[0] === true;
+const held = async (lock: Lock, keys: string[]) => (await lock.acquire(keys, LONG)).map(Boolean);
+const takes = (lock: Lock, key: string) => async () => (await held(lock, [key]))[0] === true;
 
 const owning: Cases<Lock> = {
   async 'gives a key to one owner, who may renew it'(lock, { another }) {
     const other = await another();
     const long = '-._'.padEnd(100, 'z');
-    checkEqual(await lock.acquire(['a', long], LONG), [true, true], 'a free key is granted');
-    checkEqual(await other.acquire(['a', 'A', long], LONG), [false, true, false], 'a held key is refused');
-    checkEqual(await lock.acquire(['A', 'a'], LONG), [false, true], 'only the holder renews');
+    checkEqual(await held(lock, ['a', long]), [true, true], 'a free key is granted');
+    checkEqual(await held(other, ['a', 'A', long]), [false, true, false], 'a held key is refused');
+    checkEqual(await held(lock, ['A', 'a']), [false, true], 'only the holder renews');
   },
   async 'accepts empty batches'(lock) {
     await lock.release([]);
-    checkEqual(await lock.acquire([], LONG), [], 'no keys get no answers');
+    checkEqual(await held(lock, []), [], 'no keys get no answers');
   },
   async 'has one winner for each key in a race'(lock, { another }) {
     const keys = range(50).map((n) => `key-${n}`);
@@ -36,15 +38,26 @@ const owning: Cases<Lock> = {
     const other = await another();
     await lock.acquire(['a', 'b'], LONG);
     await other.release(['a', 'b', 'unheld']);
-    checkEqual(await other.acquire(['a', 'b'], LONG), [false, false], 'only the holder can release');
+    checkEqual(await held(other, ['a', 'b']), [false, false], 'only the holder can release');
     await lock.release(['a']);
     await eventually(takes(other, 'a'), 'a released key is free');
-    checkEqual(await other.acquire(['b'], LONG), [false], 'other keys stay held');
-    checkEqual(await lock.acquire(['a'], LONG), [false], 'a released key is no longer ours');
+    checkEqual(await held(other, ['b']), [false], 'other keys stay held');
+    checkEqual(await held(lock, ['a']), [false], 'a released key is no longer ours');
+  },
+  async 'does not call a lease unused that is renewed, or was just released'(lock, { another }) {
+    const other = await another();
+    await lock.acquire(['a', 'b'], LONG);
+    checkEqual(await lock.acquire(['a'], LONG), [true], 'a renewed lease is in use');
+    await lock.release(['b']);
+    await eventually(async () => {
+      const [grant] = await other.acquire(['b'], LONG);
+      check(grant !== 'unused', 'a released lease has been used');
+      return grant === true;
+    }, 'a released key is free');
   },
   async 'keeps names apart'(lock, { stranger }) {
     await lock.acquire(['a'], LONG);
-    checkEqual(await (await stranger()).acquire(['a'], LONG), [true], 'each name has its own leases');
+    checkEqual(await held(await stranger(), ['a']), [true], 'each name has its own leases');
   },
   async 'closes before any use, and twice'(lock) {
     await lock.close();
@@ -58,13 +71,13 @@ const expiring: Cases<Lock> = {
     await lock.acquire(['a'], 50);
     await eventually(takes(other, 'a'), 'a lease ends');
     await lock.release(['a']);
-    checkEqual(await lock.acquire(['a'], LONG), [false], 'a late release leaves the new holder alone');
+    checkEqual(await held(lock, ['a']), [false], 'a late release leaves the new holder alone');
   },
   async 'lengthens a lease on renewal'(lock, { another }) {
     await lock.acquire(['a'], 100);
     await lock.acquire(['a'], LONG);
     await pause(200);
-    checkEqual(await (await another()).acquire(['a'], LONG), [false], 'a renewed lease lasts');
+    checkEqual(await held(await another(), ['a']), [false], 'a renewed lease lasts');
   },
 };
 

@@ -11,8 +11,10 @@
  */
 import type { TierRecord } from '@ragtier/core';
 import { fingerprint } from '@ragtier/core/backend';
+import { asBuffer } from '../platform.js';
+import type { Client } from './client.js';
 import { entryName } from './layout.js';
-import type { Argument } from './script.js';
+import { type Argument, script } from './script.js';
 
 export const POSTING_BYTES = 16;
 
@@ -75,13 +77,16 @@ export function postingFinder(tags: readonly number[]) {
 }
 
 /**
+ * One script, so that no entry is ever left without its postings.
  * KEYS: the directory, the members, the buckets, the entries.
- * ARGV: the generation, how many buckets, each bucket's postings, each entry's life, pairs of id and key.
+ * ARGV: the generation, how many buckets, each bucket's postings, each entry's life, each entry's bytes, the
+ * caller's time, pairs of id and key.
  */
-const EXPIRE_AND_INDEX = `
+const store = script(`
 local directory, members, buckets, life = KEYS[1], KEYS[2], tonumber(ARGV[2]), 0
+local count = #KEYS - buckets - 2
 for i = buckets + 3, #KEYS do
-  redis.call('PEXPIRE', KEYS[i], ARGV[i])
+  redis.call('SET', KEYS[i], ARGV[i + count], 'PX', ARGV[i])
   life = math.max(life, tonumber(ARGV[i]))
 end
 if buckets == 0 then return end
@@ -91,29 +96,31 @@ local function write(command, key, ...)
   redis.call('DEL', key)
   return redis.call(command, key, ...)
 end
-local added = write('HSET', members, unpack(ARGV, #KEYS + 1))
+local added = write('HSET', members, unpack(ARGV, #KEYS + count + 2))
 life = math.max(life, redis.call('PTTL', members))
 redis.call('PEXPIRE', members, life)
 for i = 3, buckets + 2 do
   if added > 0 and write('APPEND', KEYS[i], ARGV[i]) % ${POSTING_BYTES} ~= 0 then redis.call('SET', KEYS[i], ARGV[i]) end
   redis.call('PEXPIRE', KEYS[i], life)
 end
-local now = redis.call('TIME')[1] * 1000
+-- Some managed services refuse TIME in a script.
+local now = (redis.pcall('TIME')[1] or ARGV[#KEYS + count + 1]) * 1000
 if write('ZADD', directory, now + life + 1000, ARGV[1]) > 0 then redis.call('ZREMRANGEBYSCORE', directory, 0, now) end
-if redis.call('PTTL', directory) < life then redis.call('PEXPIRE', directory, life) end`;
+if redis.call('PTTL', directory) < life then redis.call('PEXPIRE', directory, life) end`);
 
-export interface Write {
+interface Write {
   readonly record: TierRecord;
   readonly life: number;
 }
 
-/** The arguments of the `EVAL` that gives freshly set entries of one generation their lives, and indexes them. */
-export function expireAndIndex(
+/** Stores entries of one generation, and indexes them. */
+export function storeAndIndex(
+  client: Client,
   shard: string,
   generation: string,
   writes: readonly Write[],
   buckets: number,
-): Argument[] {
+): Promise<unknown> {
   const tagged = writes.map(({ record }) => record).filter(({ tags }) => tags.length > 0);
   const ids = tagged.map(idOf);
   const postings = postingsOf(tagged, ids, buckets);
@@ -127,6 +134,9 @@ export function expireAndIndex(
     keys.push(entryName(shard, record.key));
     values.push(life);
   }
+  // ioredis would send a plain `Uint8Array` as text.
+  for (const { record } of writes) values.push(asBuffer(record.bytes));
+  values.push(Math.floor(Date.now() / 1000));
   for (const [index, { key }] of tagged.entries()) values.push(ids[index] as number, key);
-  return [EXPIRE_AND_INDEX, keys.length, ...keys, ...values];
+  return store(client, keys, values);
 }

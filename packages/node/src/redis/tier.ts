@@ -1,12 +1,12 @@
 import type { Erasure, Stamp, Tier, TierRecord, TierTraits, TierUsage } from '@ragtier/core';
-import type { BackendContext } from '@ragtier/core/backend';
+import { type BackendContext, chunks } from '@ragtier/core/backend';
 import { type Client, mastersOf } from './client.js';
 import type { Connection } from './connection.js';
 import { Eraser, scanEntries } from './eraser.js';
 import { isRefusal, unlessForeign } from './failure.js';
 import { entryName, type Layout } from './layout.js';
-import { expireAndIndex, generationOf, type Write } from './reverse-index.js';
-import { type Argument, chunks, groupBy, script, wholeLife } from './script.js';
+import { generationOf, storeAndIndex } from './reverse-index.js';
+import { groupBy, script, wholeLife } from './script.js';
 
 /** With several small reads in flight, Redis works on one while Node parses another. */
 const KEYS_PER_READ = 32;
@@ -19,9 +19,6 @@ const sumLengths = script<number>(`
 local sum = 0
 for _, key in ipairs(KEYS) do sum = sum + (tonumber(redis.pcall('STRLEN', key)) or 0) end
 return sum`);
-
-/** ioredis would send a plain `Uint8Array` as text. */
-const asBuffer = (bytes: Uint8Array) => Buffer.from(bytes.buffer, bytes.byteOffset, bytes.byteLength);
 
 export class RedisTier implements Tier {
   readonly name = 'redis';
@@ -68,7 +65,7 @@ export class RedisTier implements Tier {
       await this.#connection.run((client) =>
         Promise.all(
           byShard.flatMap(([shard, group]) =>
-            chunks(group, RECORDS_PER_WRITE).map((chunk) => this.#write(client, shard, chunk)),
+            Array.from(chunks(group, RECORDS_PER_WRITE), (chunk) => this.#write(client, shard, chunk)),
           ),
         ),
       );
@@ -114,19 +111,15 @@ export class RedisTier implements Tier {
     return usage;
   }
 
-  /** The bytes go by `MSET`, since passing them through Lua doubles the server's work. */
-  async #write(client: Client, shard: string, records: readonly TierRecord[]): Promise<void> {
+  #write(client: Client, shard: string, records: readonly TierRecord[]): Promise<unknown> {
     const now = this.#context.clock.now();
-    const pairs: Argument[] = [];
-    const writes = records.map((record): Write => {
-      pairs.push(entryName(shard, record.key), asBuffer(record.bytes));
-      return { record, life: wholeLife(record.keepUntil - now) };
-    });
-    // One transaction, so that no entry is ever left without its expiry or its postings.
-    const transaction = client.multi().call('mset', pairs);
-    for (const [generation, group] of groupBy(writes, ({ life }) => generationOf(now, life))) {
-      transaction.call('eval', expireAndIndex(shard, String(generation), group, this.#layout.buckets));
-    }
-    for (const [error] of (await transaction.exec()) ?? []) if (error) throw error;
+    const writes = records.map((record) => ({ record, life: wholeLife(record.keepUntil - now) }));
+    return Promise.all(
+      Array.from(
+        groupBy(writes, ({ life }) => generationOf(now, life)),
+        ([generation, group]) =>
+          storeAndIndex(client, shard, String(generation), group, this.#layout.buckets),
+      ),
+    );
   }
 }
