@@ -47,19 +47,8 @@ const options = {
   sqlite: ignored,
 };
 
-/** Not a timer, which waits 4 ms once nested, and a second or more in a hidden tab. */
-function nextTurn(run: () => void): void {
-  const { port1, port2 } = new MessageChannel();
-  port1.onmessage = () => {
-    port1.close();
-    run();
-  };
-  port2.postMessage(null);
-}
-
 export const browserRuntime: Runtime<typeof options> = {
-  // Some simulated DOMs and edge servers have no channels.
-  platform: typeof MessageChannel === 'function' ? { ...portablePlatform, nextTurn } : portablePlatform,
+  platform: portablePlatform,
   memoryBytes: 8 * MB,
   options,
   open({ sqlJs, indexedDB, feed }, context) {

@@ -2,6 +2,7 @@ import type { EmbeddingModelMiddleware } from 'ai';
 import { type Cache, engineOf } from './create-cache.js';
 import { writeParams } from './entry/key-text.js';
 import { digest } from './entry/keys.js';
+import { toNumbers } from './entry/vectors.js';
 import type { EmbedderOptions, EmbedOptions } from './retrieval/embedder.js';
 
 export interface EmbeddingMiddlewareOptions extends Omit<EmbedderOptions, 'batchSize' | 'signal'> {
@@ -47,7 +48,7 @@ export function embeddingMiddleware(
     const vectors = await embed(values, { ...(callOptions as EmbedOptions), signal: abortSignal });
     return {
       ...replies.at(-1),
-      embeddings: vectors.map((vector) => Array.from(vector)),
+      embeddings: vectors.map(toNumbers),
       usage: usageOf(replies),
       warnings: replies.flatMap((reply) => reply.warnings ?? []),
     };

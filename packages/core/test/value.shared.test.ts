@@ -1,13 +1,13 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { copyValue, decodeValue, encodeValue, freezeValue } from '../src/entry/value/index.js';
+import { copyValue, decodeValue, encodeValue, freezeValue, prepareValue } from '../src/entry/value/index.js';
 import { UnstorableError } from '../src/support/errors.js';
 import { limits } from '../src/support/limits.js';
 import { portablePlatform } from '../src/support/platform.js';
 import { anyValue, nest, objectsIn, spellOut } from './support/values.js';
 
 const seeded = { seed: 1, numRuns: 500 };
-const encode = (value) => encodeValue(value, portablePlatform, 0);
+const encode = (value) => encodeValue(value, portablePlatform);
 const decode = (bytes) => decodeValue(bytes, 0, portablePlatform);
 const roundTrip = (value) => decode(encode(value));
 
@@ -24,10 +24,9 @@ describe('a round trip', () => {
   test('works behind a header at any alignment, and leaves no tie to the bytes', () => {
     fc.assert(
       fc.property(anyValue, fc.nat(9), fc.nat(7), (value, reserve, offset) => {
-        const bytes = encodeValue(value, portablePlatform, reserve);
-        expect(bytes.buffer.byteLength).toBe(bytes.length);
-        const view = new Uint8Array(offset + bytes.length + 3).subarray(offset, -3);
-        view.set(bytes);
+        const prepared = prepareValue(value);
+        const view = new Uint8Array(offset + reserve + prepared.size + 3).subarray(offset, -3);
+        prepared.finish(portablePlatform, view, reserve);
         const decoded = decodeValue(view.fill(0xff, 0, reserve), reserve, portablePlatform);
         view.fill(0);
         expect(spellOut(decoded)).toEqual(spellOut(value));

@@ -2,7 +2,7 @@ import type { IncomingMessage, OutgoingHttpHeaders, ServerResponse } from 'node:
 import type { Http2ServerRequest, Http2ServerResponse } from 'node:http2';
 import type { Writable } from 'node:stream';
 import type { ChangeFeed } from '@ragtier/core';
-import { callback } from '@ragtier/core/backend';
+import { callback, ignore } from '@ragtier/core/backend';
 
 type RawRequest = IncomingMessage | Http2ServerRequest;
 type RawResponse = ServerResponse | Http2ServerResponse;
@@ -22,8 +22,6 @@ export type NodeHandler<Context = unknown> = (
 
 /** How long a peer has to take the last bytes of a stream that has ended. */
 const LINGER_MS = 5000;
-
-const ignore = () => {};
 
 /** Mounts a change feed on `node:http`, `node:http2`, Express or Fastify. `authorize` also gets their request. */
 export function toNodeHandler<Context>(feed: ChangeFeed<Context>): NodeHandler<Context> {

@@ -22,9 +22,9 @@ test('both platforms give the same hashes and checksums', () => {
 test('both platforms write the same bytes, and Node reads them from any kind of view', () => {
   fc.assert(
     fc.property(anyValue, (value) => {
-      const bytes = encodeValue(value, nodePlatform, 0);
+      const bytes = encodeValue(value, nodePlatform);
       expect(bytes.buffer.byteLength).toBe(bytes.length);
-      expect([...bytes]).toEqual([...encodeValue(value, portablePlatform, 0)]);
+      expect([...bytes]).toEqual([...encodeValue(value, portablePlatform)]);
       for (const view of [Buffer.from([0, ...bytes]), Uint8Array.from([0, 0, ...bytes]).subarray(1)]) {
         const decoded = decodeValue(view, 1, nodePlatform);
         view.fill(0);
@@ -36,7 +36,7 @@ test('both platforms write the same bytes, and Node reads them from any kind of 
 });
 
 test('a Buffer comes back as a Uint8Array, without the rest of its pool', () => {
-  const decoded = decodeValue(encodeValue(Buffer.from('ab'), nodePlatform, 0), 0, nodePlatform);
+  const decoded = decodeValue(encodeValue(Buffer.from('ab'), nodePlatform), 0, nodePlatform);
   expect(decoded).toStrictEqual(Uint8Array.of(97, 98));
   expect(decoded.buffer.byteLength).toBe(2);
 });
@@ -44,7 +44,7 @@ test('a Buffer comes back as a Uint8Array, without the rest of its pool', () => 
 test('objects from a sandbox, such as a test runner makes, count as their own kind', () => {
   const foreign = runInNewContext('[{}, new Map([[1, new Date(2)]]), new Set([3]), Float32Array.of(4)]');
   const local = [{}, new Map([[1, new Date(2)]]), new Set([3]), Float32Array.of(4)];
-  expect(encodeValue(foreign, nodePlatform, 0)).toEqual(encodeValue(local, nodePlatform, 0));
+  expect(encodeValue(foreign, nodePlatform)).toEqual(encodeValue(local, nodePlatform));
   expect(writeParams(foreign)).toBe(writeParams(local));
 });
 

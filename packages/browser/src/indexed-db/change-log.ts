@@ -132,8 +132,11 @@ async function extend(
   return { ...state, position, bytes: state.bytes + bytesOf(records) };
 }
 
+/** About a page of records. */
 const segmentsAfter = (transaction: AnyTransaction, position: number): Promise<unknown[]> =>
-  transaction.objectStore('changes').getAll(IDBKeyRange.lowerBound(position, true), SEGMENTS_PER_READ);
+  transaction
+    .objectStore('changes')
+    .getAll(IDBKeyRange.bound(position, position + PAGE_BOUNDS.records, true), SEGMENTS_PER_READ);
 
 const holds = (segment: unknown, position: number): segment is Segment =>
   hasNumbers<Segment>(segment, 'after') &&

@@ -1,6 +1,6 @@
 import { ClosedError, TimeoutError, UnavailableError } from '@ragtier/core';
-import { messageOf, systemClock } from '@ragtier/core/backend';
-import { deleteDB, type IDBPDatabase, openDB } from 'idb';
+import { ignore, messageOf, systemClock } from '@ragtier/core/backend';
+import { deleteDB, type IDBPDatabase, openDB, unwrap } from 'idb';
 import { watchPage } from '../tabs/page.js';
 import { DamageError } from './catalog-page.js';
 import {
@@ -29,8 +29,6 @@ export const isOverQuota = (error: unknown): boolean => isNamed(error, QUOTA_ERR
 const isDamage = (error: unknown): boolean =>
   error instanceof DamageError || isNamed(error, 'NotReadableError', 'NotFoundError', 'UnknownError');
 
-const ignore = () => {};
-
 function abort(transaction: { abort(): void } | undefined): void {
   try {
     transaction?.abort();
@@ -58,6 +56,22 @@ export class Database {
       const transaction = database.transaction(stores, 'readonly');
       transaction.done.catch(ignore);
       return work(transaction);
+    });
+  }
+
+  /** The path of every hit, so it spares itself idb's proxies and waits for the last request alone. */
+  getEach(store: Store, keys: readonly string[]): Promise<unknown[]> {
+    return this.#run(async (database) => {
+      const transaction = unwrap(database).transaction(store);
+      const requests = keys.map((key) => transaction.objectStore(store).get(key));
+      await new Promise((resolve, reject) => {
+        const last = requests.at(-1);
+        if (!last) return resolve(undefined);
+        // Requests end in order, and one that fails aborts the rest.
+        last.onsuccess = resolve;
+        last.onerror = () => reject(transaction.error ?? last.error);
+      });
+      return requests.map((request) => request.result);
     });
   }
 

@@ -39,12 +39,7 @@ export class IndexedDbTier implements Tier {
 
   async get(keys: readonly string[]): Promise<readonly (Uint8Array | undefined)[]> {
     this.#planUpkeep(FIRST_UPKEEP);
-    const entries = await this.#database.mending(TIER_STORES, () =>
-      this.#database.read(['entries'], (transaction) => {
-        const store = transaction.objectStore('entries');
-        return Promise.all(keys.map((key) => store.get(key)));
-      }),
-    );
+    const entries = await this.#database.mending(TIER_STORES, () => this.#database.getEach('entries', keys));
     const now = this.#clock.now();
     return keys.map((key, index) => {
       const entry = entries[index];

@@ -3,7 +3,7 @@ import { limits } from '../support/limits.js';
 import type { Platform } from '../support/platform.js';
 import { fingerprint } from './fingerprint.js';
 import { EPOCH_OFFSET, POSITION_OFFSET, type Stamp } from './stamp.js';
-import { encodeValue } from './value/index.js';
+import { prepareValue } from './value/index.js';
 import type { Region } from './vectors.js';
 
 /*
@@ -83,9 +83,12 @@ export function encodeEntry(header: EntryHeader, value: unknown, platform: Platf
   }
   const subjects = [...drops, ...outdates];
   const notes: Notes = [documents, regions];
-  const front = encodeValue(notes, platform, AT.subjects + 8 * subjects.length);
-  const bytes = encodeValue(value, platform, front.length);
-  bytes.set(front);
+  const [encodedNotes, encodedValue] = [prepareValue(notes), prepareValue(value)];
+  const notesStart = AT.subjects + 8 * subjects.length;
+  const valueStart = notesStart + encodedNotes.size;
+  const bytes = platform.allocate(valueStart + encodedValue.size);
+  encodedNotes.finish(platform, bytes, notesStart);
+  encodedValue.finish(platform, bytes, valueStart);
 
   const view = viewOf(bytes);
   view.setUint32(0, SIGNATURE, true);
@@ -93,7 +96,7 @@ export function encodeEntry(header: EntryHeader, value: unknown, platform: Platf
   view.setFloat64(AT.expiresAt, header.expiresAt, true);
   view.setFloat64(AT.keepUntil, header.keepUntil, true);
   view.setFloat32(AT.loadTime, header.loadTime, true);
-  view.setUint32(AT.value, front.length, true);
+  view.setUint32(AT.value, valueStart, true);
   view.setUint16(AT.dropCount, drops.length, true);
   view.setUint8(AT.outdateCount, outdates.length);
   view.setUint8(AT.flags, (regions.length > 0 ? HAS_REGIONS : 0) | (header.similar ? SIMILAR : 0));

@@ -50,6 +50,13 @@ export function unitVector(value: unknown, name: string): Float32Array {
   return unit;
 }
 
+/** Many times faster than `Array.from`, which boxes each number. */
+export function toNumbers(vector: Float32Array): number[] {
+  const numbers = new Array<number>(vector.length);
+  for (let i = 0; i < vector.length; i++) numbers[i] = vector[i] as number;
+  return numbers;
+}
+
 export function dot(a: Float32Array, b: Float32Array): number {
   let sum = 0;
   for (let i = 0; i < a.length; i++) sum += (a[i] as number) * (b[i] as number);

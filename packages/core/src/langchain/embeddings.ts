@@ -1,5 +1,6 @@
 import { Embeddings, type EmbeddingsInterface } from '@langchain/core/embeddings';
 import type { Cache } from '../create-cache.js';
+import { toNumbers } from '../entry/vectors.js';
 import type { Embedder, EmbedderOptions } from '../retrieval/embedder.js';
 import { implementing, label } from '../support/options.js';
 
@@ -34,11 +35,11 @@ export class CachedEmbeddings extends Embeddings {
   }
 
   async embedDocuments(texts: string[]): Promise<number[][]> {
-    return (await this.#documents(texts)).map((vector) => Array.from(vector));
+    return (await this.#documents(texts)).map(toNumbers);
   }
 
   async embedQuery(text: string): Promise<number[]> {
     const [vector] = await this.#queries([text]);
-    return Array.from(vector as Float32Array);
+    return toNumbers(vector as Float32Array);
   }
 }

@@ -22,13 +22,23 @@ export interface Platform {
   writeUtf16(text: string, bytes: Uint8Array, start: number): void;
 }
 
+/** A call takes only so many arguments. */
+const BYTES_PER_CALL = 8192;
+
 export function toBase64(bytes: Uint8Array): string {
   let binary = '';
-  for (const byte of bytes) binary += String.fromCharCode(byte);
+  for (let start = 0; start < bytes.length; start += BYTES_PER_CALL) {
+    binary += Reflect.apply(String.fromCharCode, undefined, bytes.subarray(start, start + BYTES_PER_CALL));
+  }
   return btoa(binary);
 }
 
-export const fromBase64 = (text: string): Uint8Array => Uint8Array.from(atob(text), (c) => c.charCodeAt(0));
+export function fromBase64(text: string): Uint8Array {
+  const binary = atob(text);
+  const bytes = new Uint8Array(binary.length);
+  portablePlatform.writeLatin1(binary, bytes, 0);
+  return bytes;
+}
 
 const utf8 = new TextEncoder();
 // Made on first use, since some runtimes have only the UTF-8 decoder and must still be able to import this.

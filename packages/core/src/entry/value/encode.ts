@@ -9,11 +9,11 @@ import { Writer } from './writer.js';
 const LARGE_BYTES = 2 ** 16;
 
 /**
- * A new array that owns its buffer: `reserve` bytes that the caller must fill, then the value.
+ * Takes in a value, so that its size is known before its bytes are given a place.
  * Throws an `UnstorableError` for anything that would not come back as it went in, except that a class instance
  * becomes its own enumerable properties, a `Buffer` a `Uint8Array`, and a hole in an array `undefined`.
  */
-export function encodeValue(value: unknown, platform: Platform, reserve: number): Uint8Array {
+export function prepareValue(value: unknown): Pick<Writer, 'size' | 'finish'> {
   try {
     // Shared objects can make a small value expand exponentially. So large repeats are at first only counted,
     // and are written out in a second pass once the whole is known to fit.
@@ -23,11 +23,19 @@ export function encodeValue(value: unknown, platform: Platform, reserve: number)
       encoder = new Encoder(false);
       encoder.item(value, 0);
     }
-    return encoder.out.finish(platform, reserve);
+    encoder.out.expect(0);
+    return encoder.out;
   } catch (thrown) {
     const obstacle = Obstacle.from(thrown);
     throw new UnstorableError(`Cannot store the value: ${obstacle.explain('value')}.`, obstacle.errorOptions);
   }
+}
+
+export function encodeValue(value: unknown, platform: Platform): Uint8Array {
+  const prepared = prepareValue(value);
+  const bytes = platform.allocate(prepared.size);
+  prepared.finish(platform, bytes, 0);
+  return bytes;
 }
 
 interface Shape {

@@ -1,3 +1,3 @@
 export { copyValue, freezeValue, weighValue } from './copy.js';
 export { decodeValue } from './decode.js';
-export { encodeValue } from './encode.js';
+export { encodeValue, prepareValue } from './encode.js';

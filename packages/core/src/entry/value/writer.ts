@@ -10,8 +10,8 @@ const MIXED_SPACING = 32;
 const LONGEST_COUNT = 5;
 const SCRATCH_BYTES = 2 ** 15;
 
-/** Lent to one writer at a time, because a getter may start a second encoding inside the first. */
-let spareScratch: DataView | undefined;
+/** Each is lent to one writer at a time: an entry has two, and a getter may start another encoding. */
+const spareScratch: DataView[] = [];
 
 /** Where the text's wide characters are, or `undefined` if there are many. */
 function findWideCharacters(text: string): number[] | undefined {
@@ -28,7 +28,7 @@ function findWideCharacters(text: string): number[] | undefined {
 
 /** Gathers a value's structure and text pools, and keeps them within the size limit. */
 export class Writer {
-  readonly #scratch = spareScratch ?? new DataView(new ArrayBuffer(SCRATCH_BYTES));
+  readonly #scratch = spareScratch.pop() ?? new DataView(new ArrayBuffer(SCRATCH_BYTES));
   #view = this.#scratch;
   #capacity = SCRATCH_BYTES;
   #at = POOL_LENGTHS_BYTES;
@@ -36,10 +36,6 @@ export class Writer {
   #wide = '';
   /** Bytes that count towards the limit and are not in the structure. */
   #elsewhere = 0;
-
-  constructor() {
-    spareScratch = undefined;
-  }
 
   get size(): number {
     return this.#at + this.#elsewhere;
@@ -113,17 +109,15 @@ export class Writer {
     }
   }
 
-  finish(platform: Platform, reserve: number): Uint8Array {
-    this.expect(0);
-    const bytes = platform.allocate(reserve + this.size);
+  /** Writes `size` bytes from `start` on. The writer is then spent. */
+  finish(platform: Platform, bytes: Uint8Array, start: number): void {
     this.#view.setUint32(0, this.#narrow.length, true);
     this.#view.setUint32(4, this.#wide.length, true);
-    bytes.set(new Uint8Array(this.#view.buffer, 0, this.#at), reserve);
-    const narrowStart = reserve + this.#at;
+    bytes.set(new Uint8Array(this.#view.buffer, 0, this.#at), start);
+    const narrowStart = start + this.#at;
     if (this.#narrow) platform.writeLatin1(this.#narrow, bytes, narrowStart);
     if (this.#wide) platform.writeUtf16(this.#wide, bytes, narrowStart + this.#narrow.length);
-    spareScratch = this.#scratch;
-    return bytes;
+    if (spareScratch.length < 2) spareScratch.push(this.#scratch);
   }
 
   #narrowRun(text: string): void {

@@ -71,7 +71,7 @@ export class Pools {
     if (this.engine.isClosed || !this.#isLive(about)) return;
     const encoded = candidates.map((hit) => {
       const { vector: _, ...fields } = { ...hit, cosine: 0 };
-      return encodeValue(fields, this.engine.platform, 0);
+      return encodeValue(fields, this.engine.platform);
     });
     const pool: Pool = {
       ...about,
