@@ -48,10 +48,14 @@ async function watched<Result>(stalls: number[], work: () => Promise<Result>): P
   return result;
 }
 
-const store = (into: Store, wanted: readonly string[]) =>
-  inWaves(wanted.length, (n) =>
-    into.set(pick(wanted, n), workload.answer(pick(wanted, n))).then(into.cache?.flush),
-  );
+/** Ours fills as applications do, through a loader, unless `bySet`. Each `set` also goes into the change log. */
+const store = ({ cache, set }: Store, wanted: readonly string[], bySet = false) =>
+  inWaves(wanted.length, async (n) => {
+    const key = pick(wanted, n);
+    const value = workload.answer(key);
+    await (cache && !bySet ? cache.getOrLoad(key, () => value) : set(key, value));
+    await cache?.flush();
+  });
 
 function timeWrites(count: number, atOnce: boolean, stalls: number[]) {
   const name = `writes-${rounds}-${count}`;
@@ -103,7 +107,7 @@ function timeErasure(stalls: number[]) {
     if (!erase) return {};
     const value = await watched(stalls, () => timed(() => erase(id)));
     for (const key of citing) check(!(await side.get(key)), `"${key}" was not erased.`);
-    await store(side, citing);
+    await store(side, citing, true);
     return { erase: { value } };
   }, 'main');
 }
@@ -112,6 +116,7 @@ export async function prepare(corpus: Corpus): Promise<void> {
   workload = searchResults(corpus);
   keys = ['0', ...flat(range(ENTRIES - 1, 1).map(workload.keyOf))];
   await opened((side) => store(side, keys), 'main', 'indexedDB');
+  await opened((side) => store(side, keys, true), 'written', 'indexedDB');
 }
 
 export async function round(ms: number, hasWorker: boolean): Promise<Figures> {
@@ -130,8 +135,8 @@ export async function round(ms: number, hasWorker: boolean): Promise<Figures> {
 }
 
 /** Milliseconds since navigation began. */
-export async function firstHit(): Promise<number> {
-  const value = (await ragtier.open('main').get('0')) as Chunk[] | undefined;
+export async function firstHit(name: string): Promise<number> {
+  const value = (await ragtier.open(name).get('0')) as Chunk[] | undefined;
   const time = performance.now();
   check(value?.length === 10, 'The first read missed.');
   return time;

@@ -16,32 +16,32 @@ declare const shared: { cache: Ragtier.Cache; arrivals: number[]; firstHit: Prom
 
 async function newSite(globals?: Record<string, string>) {
   const { openSite } = await import('../../test/support/tabs.ts');
-  const site = await openSite({ globals });
+  const site = await openSite({ globals, minify: true });
   atEnd(site.close);
   return site;
 }
 
-function readOnLoad(): void {
-  addEventListener('DOMContentLoaded', () =>
-    Object.assign(globalThis, { shared: { firstHit: bench.firstHit() } }),
-  );
-}
+const readOnLoad = (name: string) =>
+  `addEventListener('DOMContentLoaded', () => (globalThis.shared = { firstHit: bench.firstHit('${name}') }))`;
 
 async function storage(name: string): Promise<Trial> {
   const file = (module: string) => join(root, `bench/browser/${module}.ts`);
   const site = await newSite({ ragtier: file(name), bench: file('page') });
   const tab = await site.openTab();
   await tab.run((corpus) => bench.prepare(corpus), readCorpus());
+  async function firstHit(database: string) {
+    const visit = await site.openTab({ before: readOnLoad(database) });
+    const value = await visit.run(() => shared.firstHit);
+    await visit.page.close();
+    return { value };
+  }
   return {
     async round(ms) {
       const figures = await tab.run(([ms, hasWorker]) => bench.round(ms, hasWorker), [
         ms,
         name === OURS,
       ] as const);
-      const visit = await site.openTab({ before: readOnLoad });
-      const value = await visit.run(() => shared.firstHit);
-      await visit.page.close();
-      return { ...figures, firstHit: { value } };
+      return { ...figures, firstHit: await firstHit('main'), firstHitBehindLog: await firstHit('written') };
     },
     check: async () => assert.deepEqual(tab.errors, []),
   };
@@ -121,6 +121,7 @@ export const browser: Case[] = [
       row('worker', "Hit in the worker, against the peers' hit in IndexedDB", 'calls/s', { times: 2 }),
       row('indexedDB', 'Hit in IndexedDB', 'calls/s', 'level'),
       row('firstHit', 'Navigation to the first hit', 'ms', 'level'),
+      row('firstHitBehindLog', 'The same, after 5,000 calls to `set`', 'ms'),
       row('erase', 'Erasing one document among 5,000 entries', 'ms', 'level'),
       row('writeStall', 'Longest main-thread stall while writing', 'ms', { atMost: 16 }),
       row('readStall', 'Longest main-thread stall while reading and erasing', 'ms', { atMost: 16 }),

@@ -14,13 +14,14 @@ export interface SiteOptions {
   readonly globals?: Record<string, string>;
   /** Answers every request under `/api/`. */
   readonly api?: (request: IncomingMessage, response: ServerResponse) => void;
+  readonly minify?: boolean;
 }
 
 export interface TabOptions {
   /** The page's Content-Security-Policy. */
   readonly csp?: string;
   /** Runs before any script of the page, also after a reload. */
-  readonly before?: () => void;
+  readonly before?: string | (() => void);
 }
 
 export interface Tab {
@@ -49,7 +50,7 @@ async function pretendFocused(page: Page, enabled: boolean): Promise<void> {
 }
 
 /** Bundles the built browser package as an application would, with its lazy parts in files of their own. */
-async function bundle(globals: Record<string, string>): Promise<Map<string, string>> {
+async function bundle(globals: Record<string, string>, minify: boolean): Promise<Map<string, string>> {
   const modules = Object.entries({ ragtier: join(root, 'packages/browser/dist/index.js'), ...globals });
   const entry = join(root, 'page.js');
   const source = modules
@@ -68,7 +69,7 @@ async function bundle(globals: Record<string, string>): Promise<Map<string, stri
     ],
     build: {
       write: false,
-      minify: false,
+      minify,
       modulePreload: false,
       rolldownOptions: { input: entry, output: { entryFileNames: 'page.js' } },
     },
@@ -83,8 +84,8 @@ async function bundle(globals: Record<string, string>): Promise<Map<string, stri
  * Serves the built packages on loopback to tabs of a real Chromium, each with the global `ragtier`; the worker
  * file is at `/worker.js`. The profile is on disk, since a private window keeps IndexedDB in memory.
  */
-export async function openSite({ globals = {}, api }: SiteOptions = {}) {
-  const files = await bundle(globals);
+export async function openSite({ globals = {}, api, minify = false }: SiteOptions = {}) {
+  const files = await bundle(globals, minify);
   const server = createServer((request, response) => {
     const { pathname, searchParams } = new URL(request.url ?? '/', 'http://localhost');
     const script = files.get(pathname);
