@@ -48,10 +48,10 @@ export async function memoryInUse(): Promise<{ held: number; rss: number }> {
   return { held: (heapUsed + external) / MB, rss: rss / MB };
 }
 
-export function temporaryFile(): string {
+export function temporaryFile(name = 'cache.sqlite'): string {
   const folder = mkdtempSync(join(tmpdir(), 'ragtier-scale-'));
   process.on('exit', () => rmSync(folder, { recursive: true, force: true }));
-  return join(folder, 'cache.sqlite');
+  return join(folder, name);
 }
 
 /** Calls `step` for each number in [from, to), `width` at once, with a turn of the event loop between. */

@@ -2,6 +2,7 @@ import { cycle } from './cycles.ts';
 import { fillDisk } from './disk.ts';
 import { tryLimits } from './limits.ts';
 import { SHAPES, weighMemory } from './memory.ts';
+import { replayLog } from './replay.ts';
 
 export interface Trial {
   run(): Promise<void>;
@@ -27,4 +28,7 @@ export const TRIALS: Record<string, Trial> = {
   'disk/20,000 of 6 kB': { run: () => fillDisk(20_000, 600), seconds: 300 },
   'disk/20,000 of 60 kB': { run: () => fillDisk(20_000, 6000), seconds: 300 },
   'disk/1,000,000 of 1 kB': { run: () => fillDisk(1_000_000, 60), seconds: 900, heapMegabytes: 128 },
+  'replay/1,000,000 lines': { run: () => replayLog(1_000_000, 'text', { seconds: 15 }), seconds: 120 },
+  'replay/1,000,000 rows': { run: () => replayLog(1_000_000, 'csv', { seconds: 15 }), seconds: 120 },
+  'replay/10,000,000 rows': { run: () => replayLog(10_000_000, 'csv', { megabytes: 1024 }), seconds: 900 },
 };

@@ -2,7 +2,7 @@
 
 export { DEFAULT_ENTRY_SETTINGS } from './cache/entry-options.js';
 export { lifeOf } from './cache/results.js';
-export type { BackendContext, Backends, Runtime } from './cache/runtime.js';
+export type { BackendContext, Runtime } from './cache/runtime.js';
 export { decodeChange } from './changes/change.js';
 export { Changes } from './changes/changes.js';
 export { LOG_BOUNDS, type LogBounds, PAGE_BOUNDS } from './changes/log.js';
@@ -12,7 +12,7 @@ export { fingerprint } from './entry/fingerprint.js';
 export { AT, encodeEntry, stampEntry, viewOf } from './entry/format.js';
 export { normalizeQuery, writeParams } from './entry/key-text.js';
 export { Ids, keyOf, keyPrefix, PLAIN_PREFIX } from './entry/keys.js';
-export { type CheckedScope, checkScope, NO_SCOPE } from './entry/scope.js';
+export { checkScope, NO_SCOPE } from './entry/scope.js';
 export { EPOCH_OFFSET, POSITION_OFFSET, STAMP_BYTES } from './entry/stamp.js';
 export * from './feed/protocol.js';
 export { vectorVersion } from './retrieval/vector-version.js';
@@ -25,8 +25,8 @@ export { fromBase64, type Platform, portablePlatform } from './support/platform.
 export { memoryCost } from './tiers/memory.js';
 export { localHitCounter, probationPlacement } from './tiers/placement.js';
 export { Search } from './tiers/search.js';
-export { Sql, type SqlDriver, type SqlStatement, type SqlValue } from './tiers/sql/driver.js';
+export { Sql, type SqlValue } from './tiers/sql/driver.js';
 export { createSqlSchema, readNote, SCHEMA_VERSION, writeNote } from './tiers/sql/schema.js';
-export { SqlStore, type SqlStoreOptions } from './tiers/sql/store.js';
+export { SqlStore } from './tiers/sql/store.js';
 export { splitIntoSteps } from './tiers/sql/work.js';
 export { Stack } from './tiers/stack.js';

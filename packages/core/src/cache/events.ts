@@ -23,7 +23,7 @@ export interface CacheEvents {
   };
   /** A change from any instance has taken effect here. `'reset'`: changes were lost, so all was dropped. */
   change: { readonly kind: ChangeKind | 'reset' };
-  /** Trouble that no caller sees. `source` is a store's name, `'value'`, `'refresh'`, `'ids'` or `'listener'`. */
+  /** Trouble that no caller sees. `source` is a store's name, or one such as `'value'` or `'refresh'`. */
   error: { readonly source: string; readonly error: unknown };
   /** A store that was being skipped is in use again. */
   recovered: { readonly source: string };
@@ -34,12 +34,14 @@ type Listeners = { [Name in EventName]: readonly ((event: CacheEvents[Name]) => 
 
 /** The same trouble is announced at most this often; `stats()` counts all of it. */
 const REPEAT_AFTER_MS = 1000;
+/** With no listener, this many of a source's messages reach the console, so that a notice hides no outage. */
+const WARNINGS = 3;
 
 interface Trouble {
   errors: number;
   lastError: string;
   announcedAt: number;
-  warned: boolean;
+  readonly warnings: Set<string>;
 }
 
 export class Events {
@@ -83,7 +85,12 @@ export class Events {
   readonly report = (source: string, error: unknown): void => {
     for (const overhear of this.#overhearers) overhear(source, error);
     const message = messageOf(error);
-    const trouble = this.troubles.get(source) ?? { errors: 0, lastError: '', announcedAt: 0, warned: false };
+    const trouble = this.troubles.get(source) ?? {
+      errors: 0,
+      lastError: '',
+      announcedAt: 0,
+      warnings: new Set(),
+    };
     this.troubles.set(source, trouble);
     const now = performance.now();
     const isRepeat = message === trouble.lastError && now - trouble.announcedAt < REPEAT_AFTER_MS;
@@ -92,8 +99,8 @@ export class Events {
     if (isRepeat) return;
     trouble.announcedAt = now;
     if (this.listeners.error.length > 0) this.emit('error', { source, error });
-    else if (!trouble.warned) {
-      trouble.warned = true;
+    else if (trouble.warnings.size < WARNINGS && !trouble.warnings.has(message)) {
+      trouble.warnings.add(message);
       const cache = JSON.stringify(this.cacheName);
       console.warn(
         '%s',

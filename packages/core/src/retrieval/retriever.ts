@@ -39,7 +39,7 @@ export interface Retriever<Params, Value> {
   lookup(...request: SearchArguments<Params, Value>): Promise<Lookup<Value>>;
   /** What is cached, with no load and no heat. */
   peek(...request: SearchArguments<Params, Value>): Promise<Lookup<Value> | undefined>;
-  /** Drops this one result, everywhere. */
+  /** Drops this one result, on every instance that shares the change log. */
   delete(...request: SearchArguments<Params, Value>): Promise<void>;
   /** Loads those of the queries that are missing. */
   warm(
