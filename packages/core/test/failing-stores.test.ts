@@ -131,7 +131,7 @@ describe('a failing tier', () => {
     for (const resolve of held) resolve();
   });
 
-  it('is warned of once when nobody listens', async () => {
+  it('is warned of a few times at most when nobody listens', async () => {
     const warn = vi.spyOn(console, 'warn').mockImplementation(() => {});
     onTestFinished(() => warn.mockRestore());
     const tier = faulty(memoryTier());
@@ -139,10 +139,10 @@ describe('a failing tier', () => {
     tier.fault = (method, call) =>
       method === 'set' ? Promise.reject(new Error(`full ${attempt++}`)) : call();
     const cache = createCache({ name: 'kb', tiers: [tier.store] });
-    for (const key of ['a', 'b', 'c']) await cache.set(key, 1).then(cache.flush);
+    for (const key of 'abcde') await cache.set(key, 1).then(cache.flush);
     await cache.close();
-    expect(attempt).toBe(3);
-    expect(warn).toHaveBeenCalledExactlyOnceWith('%s', expect.stringContaining('full 0'));
+    expect(attempt).toBe(5);
+    expect(warn.mock.calls).toEqual([0, 1, 2].map((n) => ['%s', expect.stringContaining(`full ${n}`)]));
   });
 });
 

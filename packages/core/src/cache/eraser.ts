@@ -141,7 +141,7 @@ export class Eraser {
       const after = { epoch, position: page.after };
       const records = page.records.slice(0, Math.max(0, target.position - page.after));
       const erasures = erasuresFor(
-        records.map(decodeChange),
+        await this.#decode(records),
         (i) => ({ epoch, position: page.after + i + 1 }),
         modelMark,
         tier.traits?.tagsPerErasure,
@@ -156,6 +156,16 @@ export class Eraser {
       progress.noted = target;
     }
     progress.erased = target;
+  }
+
+  async #decode(records: readonly string[]): Promise<Change[]> {
+    const pace = pacer(this.parts.platform);
+    const changes: Change[] = [];
+    for (const record of records) {
+      changes.push(decodeChange(record));
+      await pace();
+    }
+    return changes;
   }
 
   /** Another instance's note covers only what was written before it, so never this instance's own writes. */

@@ -89,7 +89,7 @@ export class Follower {
   accept(changes: readonly Change[], last: Stamp): boolean {
     const after = last.position - changes.length;
     if (last.epoch !== this.place.epoch || after > this.place.position) return false;
-    this.#apply(changes, after, (change) => change);
+    for (const [i, change] of changes.entries()) if (this.#isNext(after + i + 1)) this.#follow(change);
     return true;
   }
 
@@ -130,10 +130,9 @@ export class Follower {
     const distrusts = this.#distrusts;
     const pace = pacer(platform);
     try {
-      const first = await this.#readPage();
+      const first = await this.#readPage(pace);
       for (let page = first; page.records.length > 0 && this.place.position < first.head.position; ) {
-        await pace();
-        page = await this.#readPage();
+        page = await this.#readPage(pace);
       }
       this.#failures = 0;
       this.#everConfirmed = true;
@@ -150,22 +149,28 @@ export class Follower {
     }
   }
 
-  async #readPage(): Promise<LogPage> {
+  async #readPage(pace: () => Promise<void> | undefined): Promise<LogPage> {
     const page = await this.#use('read', (log) => log.read(this.place));
     if (page.head.epoch !== this.place.epoch || page.after > this.place.position) {
       this.place = { epoch: page.head.epoch, position: page.after };
       this.listener.lost(this.place, this.#everConfirmed);
     }
-    this.#apply(page.records, page.after, decodeChange);
+    for (const [i, record] of page.records.entries()) {
+      if (this.#isNext(page.after + i + 1)) this.#follow(decodeChange(record));
+      const pause = this.place.position < page.head.position && pace();
+      if (pause) await pause;
+    }
     return page;
   }
 
-  #apply<T>(items: readonly T[], after: number, toChange: (item: T) => Change): void {
-    // An own change can arrive twice, by `accept` and by a reading that was under way.
-    for (let i = this.place.position - after; i < items.length; i++) {
-      this.place = { epoch: this.place.epoch, position: after + i + 1 };
-      this.listener.changed(toChange(items[i] as T), this.place.position, this.#everConfirmed);
-    }
+  /** An own change can arrive twice, by `accept` and by a reading that was under way. */
+  #isNext(position: number): boolean {
+    return position === this.place.position + 1;
+  }
+
+  #follow(change: Change): void {
+    this.place = { epoch: this.place.epoch, position: this.place.position + 1 };
+    this.listener.changed(change, this.place.position, this.#everConfirmed);
   }
 
   /** Gives the time. A clock that has been set back would otherwise stretch the trust in an old reading. */
