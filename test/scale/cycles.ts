@@ -31,7 +31,7 @@ export async function cycle(cycles: number, withRedis: boolean): Promise<void> {
   }
   const before = await run(100);
   const after = await run(cycles);
-  show('heap and buffers', after.held - before.held, 'MB more', 1.5);
+  show('heap and buffers', after.held - before.held, 'MB more', 0.25);
   show('RSS', after.rss - before.rss, 'MB more');
   for (const what of ['descriptors', 'threads', 'handles', 'clients'] as const) {
     show(what, after[what] - before[what], 'more', 0);

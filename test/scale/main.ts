@@ -12,10 +12,17 @@ function runEach(): void {
     ([name]) => positionals.length === 0 || positionals.some((part) => name.includes(part)),
   );
   if (chosen.length === 0) throw new Error(`No such trial. There are:\n${Object.keys(TRIALS).join('\n')}`);
-  const failed = chosen.filter(([name, { seconds, heapMegabytes }]) => {
+  const failed = chosen.filter(([name, { seconds, flags = [] }]) => {
     console.log(name);
-    const cap = heapMegabytes ? [`--max-old-space-size=${heapMegabytes}`] : [];
-    const script = ['--import', 'tsx', '--expose-gc', ...cap, fileURLToPath(import.meta.url), '--here', name];
+    const script = [
+      '--import',
+      'tsx',
+      '--expose-gc',
+      ...flags,
+      fileURLToPath(import.meta.url),
+      '--here',
+      name,
+    ];
     const { status, error } = spawnSync(process.execPath, script, {
       stdio: 'inherit',
       timeout: 1000 * seconds,
