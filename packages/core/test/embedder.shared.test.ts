@@ -21,6 +21,18 @@ function setUp(cacheOptions = {}, options = {}) {
 }
 
 describe('an embedder', () => {
+  test('whose model calls a retriever that embeds does not wait for itself', async () => {
+    const { cache, model, embed } = setUp({ origin: { concurrency: 1 } });
+    const embedding = (name) => cache.retriever(name, (query, _, { signal }) => embed([query], { signal }));
+    const [bystander, inner] = [embedding('bystander'), embedding('inner')];
+    model.mockImplementationOnce(async (texts, { signal }) => {
+      // The two texts share a batch, the bystander's first.
+      await Promise.all([bystander('b'), inner('c', {}, { signal })]);
+      return texts.map(vectorOf);
+    });
+    expect(await embed(['a'])).toEqual(expected(['a']));
+  });
+
   test('sends only distinct misses, exactly as written, and keeps the order', async () => {
     const { embed, sent } = setUp();
     await embed(['b']);

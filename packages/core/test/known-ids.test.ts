@@ -28,6 +28,20 @@ test('an overfull filter whose ids cannot be listed waits before it asks again',
   clock.advance('5s');
   await get('w').then(turn);
   expect(ids).toHaveBeenCalledTimes(2);
+  for (const calls of [2, 3]) {
+    clock.advance('5s');
+    await get('w').then(turn);
+    expect(ids).toHaveBeenCalledTimes(calls);
+  }
+});
+
+test('a closed cache lists no ids', async () => {
+  const { cache, ids, byId } = setUp();
+  const get = byId();
+  await cache.close();
+  await expect(get('a')).rejects.toThrow(ClosedError);
+  await turn();
+  expect(ids).not.toHaveBeenCalled();
 });
 
 test('a byId made for each request shares one filter', async () => {

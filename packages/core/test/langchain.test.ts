@@ -85,11 +85,12 @@ describe('CachedRetriever', () => {
     const calls = [
       { tenant: 'ann' },
       { tenant: 'bob' },
-      { tenant: 'bob', __send() {} },
+      { tenant: 'bob', __pregel_send() {}, checkpoint_id: 'x' },
+      { tenant: 'bob', __user: 'cy' },
       { tenant: 'bob', thread_id: 1 },
     ];
     for (const [options, loads] of [
-      [{}, 3],
+      [{}, 4],
       [{ params: (config) => config.configurable.tenant }, 2],
     ]) {
       const { load, retriever } = echo(options);

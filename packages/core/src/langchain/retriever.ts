@@ -32,10 +32,10 @@ export interface CachedRetrieverOptions<Metadata extends AnyMetadata = AnyMetada
 }
 
 /** What the frameworks keep in `configurable` for themselves. The ids beside it, such as `thread_id`, are keyed. */
-const BOOKKEEPING = /^(__|checkpoint_|messageHistory$)/;
+const BOOKKEEPING = /^(__pregel_|(checkpoint_(id|ns|map)|messageHistory)$)/;
 /** What they put in `metadata` for each run or step. Not all of `langgraph_`, which also names the user. */
 const PER_RUN =
-  /^(__|checkpoint_|(run_id|run_attempt|timeoutMs|langgraph_(step|triggers|path|checkpoint_ns|request_id))$)/;
+  /^(__pregel_|(checkpoint_(id|ns)|run_id|run_attempt|timeoutMs|langgraph_(step|triggers|path|checkpoint_ns|request_id))$)/;
 
 const without = (names: RegExp, record: Record<string, unknown> = {}) =>
   Object.fromEntries(Object.entries(record).filter(([key]) => !names.test(key)));

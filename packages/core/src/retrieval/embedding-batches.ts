@@ -3,7 +3,7 @@ import type { EntrySettings } from '../cache/entry-options.js';
 import type { LoadContext } from '../cache/request.js';
 import { checkEmbeddings, type Vector } from '../entry/vectors.js';
 import { Job } from '../origin/job.js';
-import type { Limiter } from '../origin/limiter.js';
+import { CALLER, type Limiter } from '../origin/limiter.js';
 import { Batcher } from '../support/batcher.js';
 
 export type EmbedContext = Omit<LoadContext, 'near'>;
@@ -57,6 +57,7 @@ export class EmbeddingBatches {
     let left = loads.length;
     for (const { signal, context } of loads) {
       if (!signal) continue;
+      job.wantedBy(signal, CALLER);
       const leave = () => --left === 0 && job.abort(signal.reason);
       if (context.signal.aborted) leave();
       else context.signal.addEventListener('abort', leave);

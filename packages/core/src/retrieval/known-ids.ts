@@ -4,7 +4,7 @@ import type { Change } from '../changes/change.js';
 import type { ChangeNotice } from '../changes/changes.js';
 import { clearsEverything } from '../changes/subjects.js';
 import { fingerprint } from '../entry/fingerprint.js';
-import { pacer, unlessAborted } from '../support/async.js';
+import { backoff, pacer, unlessAborted } from '../support/async.js';
 import type { Cancel } from '../support/clock.js';
 import { ArgumentError, ClosedError, TimeoutError } from '../support/errors.js';
 import { refuse } from '../support/options.js';
@@ -25,7 +25,8 @@ interface FilterSettings {
 const shared = new WeakMap<Engine, Map<string, KnownIds>>();
 
 /** Listing every id is heavy work for the origin, so attempts in the background are this far apart. */
-const RETRY_AFTER_MS = 5000;
+const FIRST_RETRY_MS = 5000;
+const SLOWEST_RETRY_MS = 300_000;
 
 const bringsDocuments = ({ kind }: Change) => kind === 'added' || kind === 'updated';
 
@@ -38,6 +39,8 @@ export class KnownIds {
   #building: Promise<void> | undefined;
   #stopTimer: Cancel | undefined;
   #retryAt = 0;
+  /** Listings begun since one last ended in a filter. A slow one is not stopped, so they must not pile up. */
+  #attempts = 0;
 
   /** byIds of one name and version share a filter, so making one for each request lists nothing anew. */
   static of(
@@ -69,7 +72,7 @@ export class KnownIds {
   lacks(id: string): boolean {
     const now = this.engine.clock.now();
     if (now - this.#builtAt >= this.settings.maxAge || now < this.#builtAt) this.#filter = undefined;
-    if (this.#isDue && !this.#building && now >= this.#retryAt) {
+    if (this.#isDue && !this.#building && now >= this.#retryAt && !this.engine.isClosed) {
       this.#build(true).catch((error) => this.engine.isClosed || this.engine.events.report('ids', error));
     }
     return this.#filter?.mayHave(fingerprint(id)) === false;
@@ -115,7 +118,9 @@ export class KnownIds {
       closers.delete(close);
       this.#stopTimer?.();
       this.#building = this.#arrivals = undefined;
-      this.#retryAt = this.#isDue ? clock.now() + RETRY_AFTER_MS : 0;
+      if (!this.#isDue) this.#attempts = 0;
+      const pause = backoff(Math.max(0, this.#attempts - 1), FIRST_RETRY_MS, SLOWEST_RETRY_MS);
+      this.#retryAt = this.#isDue ? clock.now() + pause : 0;
     });
     return this.#building;
   }
@@ -149,6 +154,7 @@ export class KnownIds {
       signal.throwIfAborted();
       return ids.push(fingerprint(documentId(id, 'Each of ids()'))) % 1024 === 0;
     };
+    this.#attempts++;
     const listed = await this.listIds();
     if (typeof listed !== 'object' || listed === null)
       refuse('What ids() gives', 'a list or an iterable', listed);
