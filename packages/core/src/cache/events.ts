@@ -63,16 +63,18 @@ export class Events {
     };
   }
 
-  /** A listener that throws or rejects disturbs neither the read nor other listeners. */
   emit<Name extends EventName>(name: Name, event: CacheEvents[Name]): void {
-    const failed = (error: unknown) => name !== 'error' && this.report('listener', error);
-    for (const listener of this.listeners[name]) {
-      try {
-        const result = listener(event);
-        if (result instanceof Promise) result.catch(failed);
-      } catch (error) {
-        failed(error);
-      }
+    for (const listener of this.listeners[name]) this.tell(listener, event, name !== 'error');
+  }
+
+  /** A listener that throws or rejects disturbs neither the read nor other listeners. */
+  tell<Event>(listener: (event: Event) => unknown, event: Event, reportsFailure = true): void {
+    const failed = (error: unknown) => reportsFailure && this.report('listener', error);
+    try {
+      const result = listener(event);
+      if (result instanceof Promise) result.catch(failed);
+    } catch (error) {
+      failed(error);
     }
   }
 

@@ -28,7 +28,6 @@ export class Job implements Ticket {
   ) {
     this.parent = Job.of(callerSignal);
     this.priority = priority;
-    this.wantedBy(callerSignal, priority);
   }
 
   /** Made on first use: a signal costs more than the rest of a miss, and many loaders never ask. */
@@ -45,7 +44,7 @@ export class Job implements Ticket {
     return this === job || this.parent?.isOrDescendsFrom(job) === true;
   }
 
-  /** Another caller waits for this job, which moves up the queue if that caller is more urgent. */
+  /** Call it for each caller who waits, the first too. The job moves up the queue if that caller is more urgent. */
   wantedBy(callerSignal: AbortSignal | undefined, urgency: Priority): void {
     const outer = Job.of(callerSignal);
     if (outer) this.limiter.awaitedBy(outer.limiter);

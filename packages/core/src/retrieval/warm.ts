@@ -79,10 +79,7 @@ export async function warm(
     }
     const { loaded, cached, failed } = report;
     const progress = { done: ++done, total: length ?? size, loaded, cached, failed: failed.length };
-    // It may throw or reject, and is not waited for.
-    new Promise((resolve) => resolve(onProgress?.(progress))).catch((error) =>
-      engine.events.report('listener', error),
-    );
+    if (onProgress) engine.events.tell(onProgress, progress);
   }
 
   async function warmAll(): Promise<WarmReport> {

@@ -4,15 +4,19 @@ import type { Client } from './client.js';
 
 export type Argument = string | number | Buffer;
 
+export const hashOf = (lua: string): string => createHash('sha1').update(lua).digest('hex');
+
+export const isUnknownScript = (error: unknown): boolean => messageOf(error).startsWith('NOSCRIPT');
+
 /** A Lua script, sent by its hash where the server knows it. Its keys must share a slot. */
 export function script<Reply>(lua: string) {
   let hash: string | undefined;
   return (client: Client, keys: readonly string[], values: readonly Argument[] = []): Promise<Reply> => {
-    hash ??= createHash('sha1').update(lua).digest('hex');
+    hash ??= hashOf(lua);
     const call = (command: string, body: string) =>
       client.call(command, [body, keys.length, ...keys, ...values]) as Promise<Reply>;
     return call('evalsha', hash).catch((error) =>
-      messageOf(error).startsWith('NOSCRIPT') ? call('eval', lua) : Promise.reject(error),
+      isUnknownScript(error) ? call('eval', lua) : Promise.reject(error),
     );
   };
 }

@@ -1,6 +1,6 @@
-import { createHash } from 'node:crypto';
-import { messageOf, randomId } from '@ragtier/core/backend';
+import { randomId } from '@ragtier/core/backend';
 import type { Client } from './client.js';
+import { hashOf, isUnknownScript } from './script.js';
 
 /**
  * The script that replaces the epoch it is given with `epoch`. A server keeps scripts out of its snapshots and
@@ -16,11 +16,10 @@ redis.pcall('PUBLISH', ARGV[2], '')`;
 /** Stands in for the replication id. Tells whether this server began `epoch`, and replaces the epoch if not. */
 export async function vouchFor(client: Client, keys: readonly string[], epoch: string, channel: string) {
   try {
-    const hash = createHash('sha1').update(witnessOf(epoch)).digest('hex');
-    await client.call('evalsha', [hash, keys.length, ...keys]);
+    await client.call('evalsha', [hashOf(witnessOf(epoch)), keys.length, ...keys]);
     return true;
   } catch (error) {
-    if (!messageOf(error).startsWith('NOSCRIPT')) throw error;
+    if (!isUnknownScript(error)) throw error;
     await client.call('eval', [witnessOf(randomId()), keys.length, ...keys, epoch, channel]);
     return false;
   }
