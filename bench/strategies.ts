@@ -5,9 +5,9 @@ import { manualClock } from '@ragtier/core/testing';
 import { formatDuration, formatShare, table } from '../packages/node/src/cli/format.js';
 import { documentId, zipf } from './harness/workload.ts';
 
-const usage = `Usage: npx tsx bench/strategies.ts [--json]
+const usage = `Usage: npm run bench -- strategies [--json]
 
-Build first. The clock is simulated and the workload seeded, so every run gives the same figures.`;
+The clock is simulated and the workload seeded, so every run gives the same figures.`;
 
 const STRATEGIES: Strategy[] = ['hybrid', 'active', 'versioned', 'ttl'];
 const MINUTE = 60_000;
